@@ -1,0 +1,1 @@
+"""What works on files: bags, labels, results, reports, the simulator and the command line."""

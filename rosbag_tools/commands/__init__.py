@@ -1,0 +1,1 @@
+"""One module per ``stress-fusion`` command. Heavy imports stay inside the functions."""

@@ -1,0 +1,1 @@
+"""One encoder per modality: samples in, one feature array per tick out."""

@@ -1,0 +1,48 @@
+"""The kinds of encoder that a model can name."""
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from stress_fusion.encoders.base import Encoder
+from stress_fusion.errors import StressFusionError
+from stress_fusion.manifest import EncoderSpec
+
+
+class Kind(NamedTuple):
+    """Where a kind of encoder is defined, and the node that hosts it."""
+
+    target: str
+    node: str
+
+
+KINDS = {
+    "objects": Kind("camera:CameraEncoder", "camera_encoder"),
+    "pixel_grid": Kind("pixel_grid:PixelGridEncoder", "camera_encoder"),
+    "lidar": Kind("lidar:LidarEncoder", "lidar_encoder"),
+    "imu_gps": Kind("imu_gps:ImuGpsEncoder", "imu_gps_encoder"),
+    "can": Kind("can:CanEncoder", "can_encoder"),
+}
+
+DRIVING_ENCODERS = {
+    "camera": EncoderSpec(kind="objects", settings={"camera": "front"}),
+    "camera_left": EncoderSpec(kind="objects", settings={"camera": "left"}),
+    "camera_right": EncoderSpec(kind="objects", settings={"camera": "right"}),
+    "lidar": EncoderSpec(kind="lidar"),
+    "imu_gps": EncoderSpec(kind="imu_gps"),
+    "can": EncoderSpec(kind="can"),
+}
+"""The encoders that ego motion and tracking read, under the names by which they know them."""
+
+
+def build_encoder(spec: EncoderSpec) -> Encoder:
+    """Make an encoder, without loading its weights."""
+    if spec.kind not in KINDS:
+        raise StressFusionError(
+            f"There is no encoder of the kind '{spec.kind}'. Use one of: {', '.join(KINDS)}."
+        )
+    encoder_class = resolve_name(f"{__package__}.{KINDS[spec.kind].target}")
+    try:
+        encoder: Encoder = encoder_class(**spec.settings)
+    except (TypeError, ValueError) as error:
+        raise StressFusionError(f"Wrong settings for the {spec.kind} encoder: {error}") from error
+    return encoder

@@ -1,0 +1,1 @@
+"""What needs several encoders at once: ego motion, tracking, the networks and events."""

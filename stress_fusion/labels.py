@@ -1,0 +1,28 @@
+"""The standard layers and their labels. A trained model may have others."""
+
+BACKGROUND = "background"
+
+LAYERS: dict[str, tuple[str, ...]] = {
+    "goal": (
+        "right_turn",
+        "left_turn",
+        "intersection_passing",
+        "railroad_passing",
+        "left_lane_branch",
+        "right_lane_change",
+        "left_lane_change",
+        "right_lane_branch",
+        "crosswalk_passing",
+        "merge",
+        "u_turn",
+    ),
+    "action": ("stop", "deviate"),
+    "cause": ("sign", "congestion", "traffic_light", "pedestrian", "parked_car"),
+    "attention": ("pedestrian", "cyclist", "vehicle", "sign", "traffic_light"),
+    "stress": ("stressed",),
+}
+
+
+def is_exclusive(layer: str) -> bool:
+    """Whether a layer holds one label at a time, or else ``background``."""
+    return layer != "attention"

@@ -1,0 +1,67 @@
+"""The manifest of a model folder."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT_VERSION = 1
+
+
+class _Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class EncoderSpec(_Spec):
+    """One encoder: a kind from the registry, and the keywords that it is built with."""
+
+    kind: str
+    settings: dict[str, Any] = {}
+
+
+class LabelSpec(_Spec):
+    """When a label can be told, and how its probability becomes events."""
+
+    needs: list[list[str]]
+    """Alternatives, of which one must be wholly present: encoders, ``speed``, ``yaw_rate``."""
+    bias: float = 0.0
+    """Added to the logit, after the layer's temperature."""
+    start: float = Field(0.5, gt=0, le=1)
+    """An event starts once the probability has been this high for `min_ticks`."""
+    end: float = Field(0.25, ge=0, le=1)
+    """It ends once the probability has been below this for `gap_ticks`."""
+    min_ticks: int = Field(2, ge=1)
+    gap_ticks: int = Field(2, ge=1)
+
+
+class LayerSpec(_Spec):
+    """A network's head. The order of its labels is that of the logits."""
+
+    labels: dict[str, LabelSpec]
+    temperature: float = Field(1.0, gt=0)
+
+
+class NetworkSpec(_Spec):
+    """One streaming network, stored as ``<name>.onnx`` and ``<name>.safetensors``."""
+
+    architecture: str
+    settings: dict[str, Any] = {}
+    layers: dict[str, LayerSpec]
+    training_data: list[str] = []
+    scores: dict[str, float] = {}
+
+
+class Manifest(_Spec):
+    """What a model reads and what it tells."""
+
+    format: int = FORMAT_VERSION
+    encoders: dict[str, EncoderSpec]
+    networks: dict[str, NetworkSpec]
+
+    @property
+    def layers(self) -> dict[str, LayerSpec]:
+        """The layers of all its networks."""
+        return {
+            name: layer
+            for network in self.networks.values()
+            for name, layer in network.layers.items()
+        }

@@ -1,0 +1,85 @@
+"""What the pipeline says about a tick."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Motion:
+    """The vehicle's motion over one tick, from the best source present. NaN is unknown."""
+
+    speed_mps: float = math.nan
+    yaw_rate_radps: float = math.nan
+    """Left is positive. The sensor's bias is removed."""
+    yaw_rate_spread_radps: float = math.nan
+    """The standard deviation of the yaw rate's samples within the tick."""
+    horizontal_accel_mps2: float = math.nan
+    """The size of the IMU's mean level acceleration."""
+    speed_source: str = ""
+    """``can``, ``odometry`` or ``gps``."""
+    yaw_rate_source: str = ""
+    """``can``, ``odometry``, ``imu``, ``steering`` or ``gps``."""
+    latitude_deg: float = math.nan
+    longitude_deg: float = math.nan
+
+
+@dataclass(frozen=True)
+class SceneObject:
+    """A tracked road user, sign or light."""
+
+    track: int
+    kind: str
+    """An attention label, or ``obstacle`` for what only the LiDAR saw."""
+    x_m: float
+    """With `y_m`, its place in ``base_link``."""
+    y_m: float
+    box: tuple[float, float, float, float] | None
+    """x1, y1, x2, y2 in this tick's front image; None if it is not in view."""
+    score: float
+    """The probability that it is the cause, or that it deserves attention."""
+
+    @property
+    def range_m(self) -> float:
+        """Its distance from ``base_link``."""
+        return math.hypot(self.x_m, self.y_m)
+
+
+@dataclass(frozen=True)
+class Event:
+    """A stretch of time with one label."""
+
+    layer: str
+    label: str
+    start_ns: int
+    end_ns: int
+    """One tick after its last tick; so far, if it is still running."""
+    confidence: float
+    peak_ns: int
+    """Its most confident tick: among those with a box, if it has any."""
+    object: SceneObject | None = None
+    """Its object at that tick."""
+    image_stamp_ns: int | None = None
+    """The front image of that tick."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Everything that is known at one tick."""
+
+    tick: int
+    time_ns: int
+    motion: Motion
+    probabilities: Mapping[str, Mapping[str, float]]
+    """By layer and label. What is unknown is left out, as is ``background``."""
+    active: Mapping[str, tuple[str, ...]]
+    """For each known layer, the labels of its running events; none means ``background``."""
+    started: tuple[Event, ...] = ()
+    ended: tuple[Event, ...] = ()
+    cause_object: SceneObject | None = None
+    attention: tuple[SceneObject, ...] = ()
+    ages_s: Mapping[str, float] = field(default_factory=dict)
+    """For each encoder that took part, the age of its feature's newest sample."""
+    image_stamp_ns: int | None = None
+    """With `image_frame_id`, the front image that the boxes belong to."""
+    image_frame_id: str = ""

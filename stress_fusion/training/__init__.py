@@ -1,0 +1,1 @@
+"""The dataset format, losses, loops, metrics and export."""
