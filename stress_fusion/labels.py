@@ -1,5 +1,7 @@
 """The standard layers and their labels. A trained model may have others."""
 
+from typing import NamedTuple
+
 BACKGROUND = "background"
 
 LAYERS: dict[str, tuple[str, ...]] = {
@@ -21,6 +23,15 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "attention": ("pedestrian", "cyclist", "vehicle", "sign", "traffic_light"),
     "stress": ("stressed",),
 }
+
+
+class Span(NamedTuple):
+    """One label over a stretch of a recording, in seconds since its start."""
+
+    start_s: float
+    end_s: float
+    layer: str
+    label: str
 
 
 def is_exclusive(layer: str) -> bool:

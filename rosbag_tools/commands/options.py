@@ -1,0 +1,25 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+RigFile = Annotated[
+    Path | None,
+    typer.Option("--rig", metavar="FILE", help="A rig file. Without it, inputs are found by type."),
+]
+ModelFolder = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="DIR", help="A model folder. Without it, the default model."),
+]
+MsgFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--msg", metavar="PATH", help="A .msg file, or a folder of them, for types the bag lacks."
+    ),
+]
+Device = Annotated[str, typer.Option(help="Where the backbones run: cpu, cuda or tensorrt.")]
+Precision = Annotated[
+    str, typer.Option(help="Of the backbones: fp32, bf16, or auto for the fastest that holds.")
+]
