@@ -1,0 +1,116 @@
+"""How the networks see motion and objects: numbers that look the same in any vehicle."""
+
+import math
+
+import numpy as np
+
+from stress_fusion.fusion.geometry import PATH_LENGTH_M, Path
+from stress_fusion.fusion.sightings import KINDS, OBSTACLE, SIGN
+from stress_fusion.scene import Motion
+from stress_fusion.sensors.samples import Array
+
+MOTION = (
+    "speed",
+    "yaw_rate",
+    "yaw_rate_spread",
+    "horizontal_accel",
+    "speed_known",
+    "yaw_rate_known",
+    "horizontal_accel_known",
+    "yaw_rate_from_gps",
+)
+SPACE = ("left_lane", "own_lane", "right_lane", "lidar_known", "camera_known")
+
+MAX_OBJECTS = 12
+SIDED = ("y", "offset", "near_offset", "lateral_speed")
+"""The numbers of an object that change their sign in a mirror."""
+OBJECT = (
+    *KINDS,
+    *SIDED,
+    *("x", "nearness", "clearance", "in_path", "was_in_path", "first_in_path", "behind_another"),
+    *("forward_speed", "approach", "half_width", "z", "aspect", "length", "width", "top"),
+    *("score", "found", "ranged", "sightings", "doubt", "in_view", "red", "amber", "green"),
+    "was_red",
+)
+
+
+def motion_token(motion: Motion) -> Array:
+    """The vehicle's motion in the order of `MOTION`, in SI units; zero where unknown."""
+    values = (
+        motion.speed_mps,
+        motion.yaw_rate_radps,
+        motion.yaw_rate_spread_radps,
+        motion.horizontal_accel_mps2,
+    )
+    known = [math.isfinite(value) for value in values]
+    clean = [
+        max(-100, min(value, 100)) if ok else 0 for value, ok in zip(values, known, strict=True)
+    ]
+    flags = [known[0], known[1], known[3], motion.yaw_rate_source == "gps"]
+    return np.array(clean + flags, np.float32)
+
+
+def space_token(path: Path, grid: Array | None, camera: bool) -> Array:
+    """How blocked each lane is, from 0 to 1, and which sensors are looking."""
+    token = np.array([0, 0, 0, grid is not None, camera], np.float32)
+    if grid is not None:
+        token[:3] = (1 - path.free_m(grid) / PATH_LENGTH_M) ** 2
+    return token
+
+
+def object_tokens(tracks: Array, path: Path) -> tuple[Array, Array]:
+    """The tracks that matter most, and a row for each in the order of `OBJECT`. The rest is zero."""
+    tokens = np.zeros((MAX_OBJECTS, len(OBJECT)), np.float32)
+    if not len(tracks):
+        return tracks, tokens
+    offset = path.offset_m(tracks["state"][:, 0], tracks["state"][:, 1])
+    order = np.argsort(_remoteness(tracks, offset), kind="stable")[:MAX_OBJECTS]
+    tracks, offset = tracks[order], offset[order]
+    x, y, forward_speed, lateral_speed = tracks["state"].T
+    on_road = (tracks["kind"] < SIGN) | (tracks["kind"] == OBSTACLE)
+    in_path = np.exp(-((offset / 1.6) ** 2)) * (x > 0)
+    blocks = on_road & (in_path > 0.5) & (tracks["sightings"] > 1)
+    first_m = x[blocks].min(initial=np.inf)
+    columns = [
+        *(tracks["kind"] == np.arange(len(KINDS))[:, None]),
+        np.tanh(y / 8),
+        np.tanh(offset / 8),
+        np.tanh(offset / 2),
+        np.tanh(lateral_speed / 2),
+        np.clip(x, -8, 60) / 25,
+        8 / (8 + abs(x)),
+        np.tanh((abs(offset) - np.minimum(tracks["half_width"], 1.2)) / 3),
+        in_path,
+        tracks["in_path"],
+        blocks & (x <= first_m),
+        x > first_m + 1,
+        np.tanh(forward_speed / 5),
+        np.tanh(-np.sign(offset) * lateral_speed),
+        np.tanh(tracks["half_width"] / 1.5),
+        np.tanh(tracks["z"] / 4) * ~on_road,
+        np.tanh(tracks["aspect"] / 2),
+        *np.tanh(tracks["shape"].T / 3),
+        tracks["score"],
+        tracks["found"],
+        tracks["ranged"],
+        np.tanh(tracks["sightings"] / 6),
+        np.tanh(tracks["doubt"]),
+        tracks["in_view"],
+        *tracks["colour"].T,
+        tracks["was_red"],
+    ]
+    tokens[: len(tracks)] = np.array(columns).T
+    return tracks, np.nan_to_num(tokens, copy=False, posinf=0, neginf=0)
+
+
+def _remoteness(tracks: Array, offset: Array) -> Array:
+    """Low for what is near the path. Signs and lights stand aside, and must not crowd out the rest."""
+    x = tracks["state"][:, 0]
+    aside = (tracks["kind"] >= SIGN) & (tracks["kind"] != OBSTACLE)
+    lit = tracks["was_red"] + tracks["colour"][:, 2] + (tracks["kind"] == SIGN)
+    return (
+        np.where(aside, 0.25 * abs(offset) + 3 - 2 * np.minimum(lit, 1), abs(offset))
+        + 0.1 * abs(x)
+        + 3 * (1 - tracks["found"])
+        - 2 * tracks["in_path"]
+    )
