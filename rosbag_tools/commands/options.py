@@ -23,3 +23,11 @@ Device = Annotated[str, typer.Option(help="Where the backbones run: cpu, cuda or
 Precision = Annotated[
     str, typer.Option(help="Of the backbones: fp32, bf16, or auto for the fastest that holds.")
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option(min=1, help="Recordings to work on at once. Without it, one for each core."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead."),
+]

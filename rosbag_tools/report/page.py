@@ -1,0 +1,41 @@
+"""Rendering the pages, which share one look and need no network."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from stress_fusion import __version__
+
+
+def clock(seconds: float) -> str:
+    """A time into a recording as ``m:ss.s``, or ``h:mm:ss.s``."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours, minutes = divmod(minutes, 60)
+    return f"{f'{hours}:{minutes:02}' if hours else minutes}:{tenths / 10:04.1f}"
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the unit that suits it."""
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("rosbag_tools.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(clock=clock, duration=duration)
+    environment.globals["version"] = __version__
+    return environment
+
+
+def render_page(template: str, /, **context: Any) -> str:
+    """Fill a template that extends ``base.html.j2``. Every value is escaped."""
+    return _environment().get_template(template).render(context)
