@@ -1,0 +1,123 @@
+"""A simulated drive: what the vehicle does, what is around it, and the labels."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from rosbag_tools.simulator import scenery
+from rosbag_tools.simulator.actors import ATTENTION, KINDS, Actors
+from rosbag_tools.simulator.cast import AHEAD_M, Cast
+from rosbag_tools.simulator.route import RATE_HZ, Route
+from rosbag_tools.simulator.scenarios import chain
+from rosbag_tools.simulator.script import Script
+from stress_fusion.labels import LAYERS, Span
+from stress_fusion.ticks import TICK_S
+
+_WHEELBASE_M = 2.7
+_SHORTEST_LABEL_S = 0.3
+
+
+class Drive:
+    """Signals are arrays over `time_s`, at `RATE_HZ` from zero, in SI units and left positive."""
+
+    def __init__(self, seed: int, script: Script, start_s: float, duration_s: float) -> None:
+        self.seed, self.duration_s = seed, duration_s
+        self.script, self.route = script, Route(script)
+        self._start_s = start_s
+        route, first = self.route, round(start_s * RATE_HZ)
+        part = slice(first, first + round(duration_s * RATE_HZ) + 1)
+
+        self.distance_m = route.distance_m[part]
+        """Along the route, which begins before the drive does."""
+        self.time_s = np.arange(len(self.distance_m)) / RATE_HZ
+        position = np.interp(self.distance_m, route.along_m, route.path)
+        self.x_m, self.y_m = position.real, position.imag
+        self.heading_rad = np.interp(self.distance_m, route.along_m, route.heading_rad)
+        curvature = np.interp(self.distance_m, route.along_m, route.curvature)
+        self.speed_mps = route.speed_mps[part]
+        self.yaw_rate_radps = curvature * self.speed_mps
+        self.forward_mps2 = np.gradient(route.speed_mps, 1 / RATE_HZ)[part]
+        self.leftward_mps2 = self.yaw_rate_radps * self.speed_mps
+
+        understeer_rad = script.between(0.001, 0.004) * self.leftward_mps2
+        tire_rad = np.arctan(_WHEELBASE_M * curvature) + understeer_rad
+        self.steering_wheel_rad = script.between(13, 17) * tire_rad
+        effort_mps2 = self.forward_mps2 + 0.15 + 0.0005 * self.speed_mps**2
+        standing = self.speed_mps < 0.01
+        self.accelerator = np.where(standing, 0, np.clip(effort_mps2 / 4, 0, 1))
+        """With the next, the share of the pedal's travel."""
+        self.brake = np.where(standing, 0.2, np.clip(-effort_mps2 / 8, 0, 1))
+        self.turn_signal = np.zeros(len(self.time_s))
+        """1 for left, -1 for right."""
+        for on_s, off_s, side in script.signals:
+            on, off = np.searchsorted(self.time_s, (on_s - start_s, off_s - start_s))
+            self.turn_signal[on:off] = side
+
+        goals = [
+            Span(route.time_at(goal.start_m), route.time_at(goal.end_m), "goal", goal.name)
+            for goal in script.goals
+        ]
+        spans = goals + script.actions + [span for span, _ in script.causes]
+        self.labels = sorted(
+            span
+            for span in map(self._within, spans)
+            if span.end_s - span.start_s >= _SHORTEST_LABEL_S
+        )
+        """Goals, actions and causes. See also `attention_labels`."""
+
+    def actors_at(self, time_s: float) -> Actors:
+        return self._cast.at(self._start_s + time_s)
+
+    def attention_labels(self) -> list[Span]:
+        """When anything of each kind deserves attention. This visits every tick, so it is slow."""
+        times_s = np.arange(0, self.duration_s, TICK_S)
+        seen = [
+            {ATTENTION[KINDS[kind]] for kind in actors.kind[actors.attention]}
+            for actors in map(self.actors_at, times_s)
+        ]
+        spans = []
+        for label in LAYERS["attention"]:
+            edges = np.flatnonzero(np.diff([0, *(label in labels for labels in seen), 0]))
+            for start, end in edges.reshape(-1, 2).tolist():
+                end_s = min(end * TICK_S, self.duration_s)
+                spans.append(Span(start * TICK_S, end_s, "attention", label))
+        return sorted(spans)
+
+    @cached_property
+    def _cast(self) -> Cast:
+        """Made on first use: it costs more than the motion, which is all that some callers need."""
+        scenery.furnish(self.script, self.route)
+        return Cast(self.script, self.route)
+
+    def _within(self, span: Span) -> Span:
+        start_s, end_s = (
+            round(min(max(time_s - self._start_s, 0.0), self.duration_s), 2) for time_s in span[:2]
+        )
+        return span._replace(start_s=start_s, end_s=end_s)
+
+
+def simulate_drive(
+    seed: int, duration_s: float | None = None, scenarios: Sequence[str] | None = None
+) -> Drive:
+    """A drive that depends only on the arguments.
+
+    Without `scenarios`, they are drawn at random and the drive begins in the middle of one. Named
+    ones come in order and repeat; without a duration, the drive ends after one round of them.
+    """
+    script = Script(np.random.default_rng(seed))
+    upcoming = chain(script, scenarios)
+    script.street("town")
+    script.keep(3)
+    start_s = 2.0 if scenarios else round(script.between(20, 60), 1)
+    if duration_s is None:
+        for scenario in islice(upcoming, len(scenarios) if scenarios else 5):
+            scenario(script)
+        duration_s = max(round(script.time_s - start_s + 1), 1)
+    else:
+        while script.time_s < start_s + duration_s:
+            next(upcoming)(script)
+    script.reach(max(script.speed_mps, 8.0))
+    script.cover(2 * AHEAD_M)  # Road to see from the last moment.
+    return Drive(seed, script, start_s, duration_s)

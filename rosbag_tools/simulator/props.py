@@ -1,0 +1,164 @@
+"""The actors that scenarios are about: vehicles ahead, people crossing, signs and lights."""
+
+from math import atan2, inf, pi
+
+from rosbag_tools.simulator.actors import BUMPER_M, Actor
+from rosbag_tools.simulator.script import Script, Stretch
+
+_OUT_OF_SIGHT_M = 85.0
+
+
+def leader(
+    script: Script,
+    during_s: tuple[float, float],
+    gap_m: float,
+    headway_s: float,
+    aside_m: float = 0.0,
+    kind: str | None = None,
+) -> Actor:
+    """A vehicle that we catch up with, follow and lose. It stops `gap_m` from our bumper."""
+    kind = kind or script.vehicle_kind()
+    size_m = script.size(kind)
+    start_s, end_s = during_s
+    along_m = BUMPER_M + gap_m + size_m[0] / 2
+    far_m = along_m + _OUT_OF_SIGHT_M
+    lane_m = script.offset_m + aside_m
+    actor = Actor(
+        kind,
+        size_m,
+        (
+            start_s - script.between(8, 22),
+            start_s,
+            end_s,
+            end_s + 3,
+            end_s + script.between(14, 22),
+        ),
+        (far_m, along_m, along_m, along_m + script.between(6, 12), far_m),
+        [lane_m + script.between(-0.45, 0.45) for _ in range(5)],
+        headway_s=headway_s,
+    )
+    return script.add(actor)
+
+
+def column(script: Script, first: Actor, count: int, extra: bool = False) -> Actor:
+    """Vehicles ahead of one from `leader`, each moving off a little earlier. Gives the foremost."""
+    last = first
+    for _ in range(count):
+        gap_m = last.along_m[1] + last.size_m[0] / 2 - BUMPER_M + script.between(1.2, 4)
+        headway_s = (last.headway_s or 0.0) + script.between(0.6, 1.4)
+        aside_m = first.aside_m[1] - script.offset_m
+        last = leader(script, (0, 0), gap_m, headway_s, aside_m)
+        last.time_s, last.extra = first.time_s, extra
+    return last
+
+
+def neighbours(script: Script, during_s: tuple[float, float], probability: float) -> None:
+    """Fill the other lanes of our direction with queues that do not quite move with ours."""
+    for lane, direction in script.streets[-1].lanes.items():
+        if direction > 0 and script.chance(probability):
+            gap_m, headway_s = script.between(-14, 2), script.between(-3, 2)
+            first = leader(script, during_s, gap_m, headway_s, lane * script.lane_m)
+            first.extra = True
+            column(script, first, int(script.between(1, 6)), extra=True)
+
+
+def walker(script: Script, along_m: float, velocity_mps: float, in_lane_s: float) -> Actor:
+    """Somebody who waits at one edge of the road and crosses it, passing our lane's centre."""
+    side = 1 if velocity_mps > 0 else -1
+    start_m = script.edge_m(-side) - side * script.between(0.5, 4)
+    end_m = script.edge_m(side) + side * script.between(1, 6)
+    start_s, end_s = (in_lane_s + metres / velocity_mps for metres in (start_m, end_m))
+    actor = Actor(
+        "person",
+        script.size("person"),
+        (start_s - 60, start_s, end_s, end_s + 60),
+        (along_m, along_m, along_m + script.between(-0.7, 0.7), along_m + 40),
+        [script.offset_m + metres for metres in (start_m, start_m, end_m, end_m)],
+        yaw_rad=side * pi / 2,
+    )
+    return script.add(actor)
+
+
+def cross_traffic(script: Script, junction: Stretch, start_s: float, end_s: float) -> None:
+    """Vehicles that cross the junction ahead between two times."""
+    time_s = start_s + script.between(0, 4)
+    while time_s < end_s:
+        side, kind, reach_s = script.side(), script.vehicle_kind(), 60 / script.between(7, 13)
+        beyond_m = (junction.end_m - junction.start_m) * (0.5 + 0.2 * side * script.kerb)
+        actor = Actor(
+            kind,
+            script.size(kind),
+            (time_s - reach_s, time_s + reach_s),
+            (junction.start_m,) * 2,
+            (script.offset_m - 60 * side, script.offset_m + 60 * side),
+            yaw_rad=side * pi / 2,
+            beyond_m=beyond_m,
+        )
+        script.add(actor)
+        time_s += script.between(2, 9)
+
+
+def mounted(
+    script: Script, kind: str, along_m: float, beyond_m: float, aside_m: float, yaw_rad: float
+) -> Actor:
+    """A sign or a light on its post, or hanging if it is over the road."""
+    overhead = script.edge_m(-1) < aside_m < script.edge_m(1)
+    bottom_m = script.between(4.5, 5.4) if overhead else script.between(1.8, 2.8)
+    if not overhead:
+        post_m = (0.09, 0.09, bottom_m)
+        script.place("pole", along_m, aside_m, beyond_m=beyond_m, size_m=post_m, extra=True)
+    yaw_rad += script.between(-0.15, 0.15)
+    return script.place(
+        kind, along_m, aside_m, beyond_m=beyond_m, bottom_m=bottom_m, yaw_rad=yaw_rad
+    )
+
+
+def roadside_m(script: Script, side: int) -> float:
+    return script.edge_m(side) + side * script.between(0.3, 1.2)
+
+
+def traffic_lights(
+    script: Script, junction: Stretch, seen_from_m: float, red_s: tuple[float, float]
+) -> Actor:
+    """Our lights and those of the other arms. Gives the nearest of ours that is easy to see."""
+    start_m, width_m = junction.start_m, junction.end_m - junction.start_m
+    kerb, far_m = script.kerb, width_m + script.between(0.5, 4)
+    near = [(-1.0, roadside_m(script, kerb))]
+    far = [(far_m, roadside_m(script, kerb)), (far_m, roadside_m(script, -kerb))]
+    above = [(far_m, script.between(-1, 1)), (far_m, -kerb * script.between(2, 3.5))]
+    layouts = (near, [*near, (-1.0, 0.0)], near + far[:1], near + far, far, above, above[:1])
+    places = list(layouts[int(script.between(0, len(layouts)))])
+    if script.chance(0.3):
+        places.append((-1.0, roadside_m(script, -kerb)))
+
+    def off_centre(place: tuple[float, float]) -> float:
+        """Roughly the angle from straight ahead. An overhead light is as far up as others aside."""
+        return atan2(max(abs(place[1]), 4.0), start_m + place[0] - seen_from_m - 2)
+
+    if min(map(off_centre, places)) > 0.45 and script.chance(0.85):
+        places.append(far[0] if script.chance(0.5) else above[0])
+    places.sort(key=lambda place: (off_centre(place) > 0.45, place[0], abs(place[1])))
+    ours = [mounted(script, "traffic_light", start_m, *place, pi) for place in places]
+    for light in ours:
+        light.red_s, light.governs = red_s, True
+    for side in (-1, 1):
+        if script.chance(0.45):
+            aside_m = roadside_m(script, side) + side * script.between(0.8, 5)
+            yaw_rad = script.side() * script.between(0.45, 0.62) * pi
+            other = mounted(
+                script, "traffic_light", start_m, script.between(0, width_m), aside_m, yaw_rad
+            )
+            other.red_s = (red_s[1] - 2, inf) if red_s[0] < inf else (-inf, inf)
+    if script.chance(0.4):
+        mounted(script, "traffic_light", start_m, far_m + 1, roadside_m(script, -kerb), 0.0)
+    return ours[0]
+
+
+def side_street_signs(script: Script, junction: Stretch) -> None:
+    """Stop signs that are meant for the crossing street, some of them askew enough to read."""
+    for side in (-1, 1):
+        if script.chance(0.6):
+            aside_m = roadside_m(script, side) + side * script.between(2, 7)
+            beyond_m = (junction.end_m - junction.start_m) * (side != script.kerb)
+            yaw_rad = side * script.between(0.5, 0.8) * pi
+            mounted(script, "stop_sign", junction.start_m, beyond_m, aside_m, yaw_rad)

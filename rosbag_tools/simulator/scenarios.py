@@ -1,0 +1,48 @@
+"""The scenarios by name, and how they are chained into a drive."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import cycle
+
+from rosbag_tools.simulator import junctions, roads
+from rosbag_tools.simulator.script import LEFT, RIGHT, Script
+from stress_fusion.errors import StressFusionError
+
+SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # with its cards in the deck
+    "left_turn": (partial(junctions.turn, side=LEFT), 2),
+    "right_turn": (partial(junctions.turn, side=RIGHT), 2),
+    "u_turn": (junctions.u_turn, 4),
+    "roundabout": (junctions.roundabout, 2),
+    "red_light": (junctions.red_light, 4),
+    "stop_sign": (junctions.stop_sign, 4),
+    "clear_junction": (junctions.clear_junction, 2),
+    "pedestrian": (junctions.pedestrian, 4),
+    "crosswalk": (junctions.crosswalk, 1),
+    "railroad": (junctions.railroad, 1),
+    "queue": (junctions.queue, 4),
+    "left_lane_change": (partial(roads.lane_change, side=LEFT), 2),
+    "right_lane_change": (partial(roads.lane_change, side=RIGHT), 2),
+    "branch": (roads.branch, 1),
+    "motorway": (roads.motorway, 2),
+    "bend": (roads.bend, 3),
+    "parked_car": (roads.parked_car, 4),
+    "follow": (roads.follow, 2),
+    "hard_braking": (roads.hard_braking, 1),
+    "crawl": (roads.crawl, 1),
+    "idle": (roads.idle, 1),
+}
+DEMO = ("red_light", "right_turn", "left_lane_change", "pedestrian", "parked_car")
+DEMO_SEED = 0
+
+
+def chain(script: Script, names: Sequence[str] | None) -> Iterator[Callable[[Script], None]]:
+    """Without end, the named scenarios in turn, or else all from a shuffled deck."""
+    if names is not None:
+        if not names or not set(names) <= set(SCENARIOS):
+            raise StressFusionError(
+                f"Cannot simulate the scenarios {list(names)}. Choose from: {', '.join(SCENARIOS)}."
+            )
+        yield from (SCENARIOS[name][0] for name in cycle(names))
+    deck = [scenario for scenario, cards in SCENARIOS.values() for _ in range(cards)]
+    while True:
+        yield from (deck[index] for index in script.rng.permutation(len(deck)))

@@ -1,0 +1,203 @@
+"""What scenarios write on: speed against time, and the road's shape against distance."""
+
+from math import ceil, inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rosbag_tools.simulator.actors import SIZES_M, Actor
+from stress_fusion.labels import Span
+
+LEFT, RIGHT = 1, -1
+FOREVER = (-inf, inf)
+
+
+class Curve(NamedTuple):
+    """A change of heading, in radians, or a move to the left, in metres."""
+
+    start_m: float
+    length_m: float
+    amount: float
+    shape: float
+    """For a heading, the share spent steering in; for a move, how late its middle comes."""
+
+
+class Stretch(NamedTuple):
+    """A named part of the route."""
+
+    start_m: float
+    end_m: float
+    name: str
+
+
+class Street(NamedTuple):
+    """The road's cross-section from some distance on."""
+
+    start_m: float
+    setting: str
+    centre_m: float
+    """Of the lane in which we enter it."""
+    lanes: dict[int, int]
+    """The other lanes, counted to the left: 1 for our direction, -1 for oncoming."""
+    edges_m: dict[int, float]
+    """On the `LEFT` and the `RIGHT`."""
+    parking: bool
+
+
+class Halt(NamedTuple):
+    """One stop: where it is, and when the final braking, the standstill and moving off come."""
+
+    at_m: float
+    start_s: float
+    still_s: float
+    end_s: float
+
+
+class Script:
+    """A drive being written. Time, distance and speed are those at its end so far."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.kerb = RIGHT if self.chance(0.65) else LEFT
+        self.lane_m = self.between(2.9, 3.8)
+        self.vigour = self.between(0.75, 1.3)
+        self.time_s = self.distance_m = self.offset_m = 0.0
+        self.speed_mps = self.between(6, 12)
+        self.keys = [(0.0, self.speed_mps)]
+        self.bends: list[Curve] = []
+        self.shifts: list[Curve] = []
+        self.streets: list[Street] = []
+        self.crossings: list[Stretch] = []
+        self.goals: list[Stretch] = []
+        self.signals: list[tuple[float, float, int]] = []
+        self.actions: list[Span] = []
+        self.causes: list[tuple[Span, Actor]] = []
+        self.actors: list[Actor] = []
+
+    def between(self, low: float, high: float) -> float:
+        return low + (high - low) * self.rng.random()
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def side(self) -> int:
+        return LEFT if self.chance(0.5) else RIGHT
+
+    def street(self, setting: str, free: int = 0, kerbside: bool = False) -> None:
+        """Enter a new street, with a lane to change to on the `free` side, or next to the kerb."""
+        wide = {"town": 0.25, "country": 0.1, "motorway": 0.6}[setting]
+        inner = int(free == self.kerb or (not kerbside and self.chance(wide)))
+        outer = int(free == -self.kerb or self.chance(wide))
+        lanes = {self.kerb: 1} if inner else {}
+        if outer:
+            lanes[-self.kerb] = 1
+        oncoming = int(setting != "motorway" and self.chance(0.85))
+        if oncoming:
+            lanes[-self.kerb * (outer + 1)] = -1
+        parking = setting == "town" and not kerbside and self.chance(0.5)
+        margin_m = 2.2 if parking else self.between(0.1, 0.8)
+        edges_m = {
+            side: self.offset_m + side * ((count + 0.5) * self.lane_m + margin_m)
+            for side, count in ((self.kerb, inner), (-self.kerb, outer + oncoming))
+        }
+        self.streets.append(
+            Street(self.distance_m, setting, self.offset_m, lanes, edges_m, parking)
+        )
+
+    def edge_m(self, side: int) -> float:
+        """How far the road's edge is to the left of our lane."""
+        return self.streets[-1].edges_m[side] - self.offset_m
+
+    def ramp(self, seconds: float, speed_mps: float) -> None:
+        """Go on for a time while the speed changes evenly."""
+        self.time_s += seconds
+        self.distance_m += seconds * (self.speed_mps + speed_mps) / 2
+        self.speed_mps = speed_mps
+        self.keys.append((self.time_s, speed_mps))
+
+    def reach(self, speed_mps: float, rate_mps2: float | None = None) -> None:
+        """Speed up or slow down, more gently towards the end."""
+        change = speed_mps - self.speed_mps
+        rate = rate_mps2 or self.vigour * (
+            self.between(1.0, 2.1) if change > 0 else self.between(1.1, 2.6)
+        )
+        self.ramp(0.75 * abs(change) / rate, speed_mps - 0.25 * change)
+        self.ramp(0.25 * abs(change) / rate / self.between(0.5, 1), speed_mps)
+
+    def keep(self, seconds: float) -> None:
+        """Hold the speed about as well as a person does."""
+        speed_mps, steps = self.speed_mps, ceil(seconds / 2.5)
+        for _ in range(steps):
+            drift = min(0.12 * speed_mps, 0.2 * seconds / steps) * self.between(-1, 1)
+            self.ramp(seconds / steps, speed_mps + drift)
+
+    def cover(self, metres: float, speed_mps: float | None = None) -> None:
+        """Go a distance, ending at a speed."""
+        end_mps = self.speed_mps if speed_mps is None else speed_mps
+        self.ramp(2 * metres / (self.speed_mps + end_mps), end_mps)
+
+    def halt(self, wait_s: float) -> Halt:
+        """Brake to a standstill and wait. The next change of speed moves off."""
+        if self.speed_mps > 5:
+            self.reach(self.between(4.5, 5))
+        braking_s = self.time_s
+        self.reach(0.0, min(self.vigour * self.between(0.9, 2.4), self.speed_mps / 1.2))
+        still_s = self.time_s
+        self.ramp(wait_s, 0.0)
+        halt = Halt(self.distance_m, max(braking_s, still_s - 3), still_s, self.time_s + 0.3)
+        self.act("stop", halt.start_s, halt.end_s)
+        return halt
+
+    def act(self, label: str, start_s: float, end_s: float) -> None:
+        self.actions.append(Span(start_s, end_s, "action", label))
+
+    def blame(self, label: str, actor: Actor) -> None:
+        """Name the cause of the last action."""
+        self.causes.append((self.actions[-1]._replace(layer="cause", label=label), actor))
+
+    def bend(self, angle_rad: float, radius_m: float, after_m: float = 0.0) -> float:
+        """Lay a bend, tightest at this radius, into the road ahead. Gives its length."""
+        easing = self.between(0.15, 0.45)
+        length_m = abs(angle_rad) * radius_m / (1 - easing)
+        self.bends.append(Curve(self.distance_m + after_m, length_m, angle_rad, easing))
+        return length_m
+
+    def shift(self, left_m: float, length_m: float) -> None:
+        """Move sideways over the road ahead."""
+        self.shifts.append(Curve(self.distance_m, length_m, left_m, self.between(-0.25, 0.25)))
+        self.offset_m += left_m
+
+    def goal(self, label: str, start_m: float, end_m: float) -> None:
+        """Label the road between two distances from here."""
+        self.goals.append(Stretch(self.distance_m + start_m, self.distance_m + end_m, label))
+
+    def signal(self, side: int, seconds: float) -> None:
+        """Most drivers indicate, from a little before now."""
+        if self.chance(0.8):
+            self.signals.append((self.time_s - self.between(0.5, 4), self.time_s + seconds, side))
+
+    def size(self, kind: str) -> tuple[float, float, float]:
+        scale = self.rng.random()
+        length, width, height = (
+            low + (high - low) * (scale if kind in _SHAPED else self.rng.random())
+            for low, high in zip(*SIZES_M[kind], strict=True)
+        )
+        return length, width, height
+
+    def add(self, actor: Actor) -> Actor:
+        self.actors.append(actor)
+        return actor
+
+    def place(self, kind: str, along_m: float, aside_m: float, **details: Any) -> Actor:
+        """Stand something at a distance along the route, to the left of our present lane."""
+        size_m = details.pop("size_m", None) or self.size(kind)
+        aside_m += self.offset_m
+        return self.add(Actor(kind, size_m, FOREVER, (along_m,) * 2, (aside_m,) * 2, **details))
+
+    def vehicle_kind(self) -> str:
+        draw = self.rng.random()
+        return next(kind for kind, below in _VEHICLES if draw < below)
+
+
+_SHAPED = ("stop_sign", "traffic_light", "person")
+_VEHICLES = (("car", 0.78), ("van", 0.89), ("truck", 0.94), ("bus", 0.975), ("motorcycle", 1.0))
