@@ -1,0 +1,245 @@
+"""One recording, whatever its format and however it ended."""
+
+import struct
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rosbags.serde import SerdeError
+
+from rosbag_tools.bags.compression import ZSTD_MAGIC, decompress_message
+from rosbag_tools.bags.definitions import Catalogue, Codec, type_of
+from rosbag_tools.bags.parts import Copies, bag_name, files_of, open_part
+from rosbag_tools.bags.qos import is_latched, is_static_tf
+from rosbag_tools.bags.storage import Block, Channel, DamageError, Record, Storage, in_log_order
+from stress_fusion.errors import StressFusionError
+from stress_fusion.ticks import SECOND_NS
+
+_ROS_ENCODINGS = ("cdr", "ros1")
+_UNREADABLE = (SerdeError, DamageError, struct.error, ValueError, LookupError, AssertionError)
+
+
+@dataclass(frozen=True)
+class Topic:
+    """What a bag holds under one name."""
+
+    name: str
+    type: str
+    """As ``pkg/msg/Name``, for ROS 1 too."""
+    count: int
+    qos: str = ""
+    """The offered profiles, as rosbag2 stores them."""
+
+    @property
+    def latched(self) -> bool:
+        """Whether its messages hold until replaced, so that a clip needs the earlier ones."""
+        return is_static_tf(self.name) or is_latched(self.qos)
+
+
+class Bag:
+    """An MCAP, sqlite3 or ROS 1 bag: a folder or one file. Use it as a context manager.
+
+    `notes` says what had to be left out, and grows as damage is met while reading.
+    """
+
+    def __init__(self, path: Path | str, msg_files: Iterable[Path | str] | None = ()) -> None:
+        path = Path(path)
+        self.path = path.parent if path.name == "metadata.yaml" else path
+        self.name = bag_name(self.path)
+        self.files, missing = files_of(self.path)
+        self.skipped: Counter[str] = Counter()
+        """By topic, how many messages could not be deserialised in the latest reading."""
+        self._notes = [f"{name} is listed in the metadata, but missing." for name in missing]
+        self._catalogue = Catalogue(msg_files or ())
+        self._copies = Copies()
+        self._parts: dict[Path, Storage] = {}
+        self._channels: dict[str, list[Channel]] = {}
+        try:
+            self._open_parts()
+            self.topics = self._gather_topics()
+        except BaseException:
+            self.close()
+            raise
+        blocks = [block for part in self._parts.values() for block in part.blocks]
+        self.start_ns = min(block.start_ns for block in blocks)
+        self.end_ns = max(block.end_ns for block in blocks)
+        """The log time of the last message."""
+        self.embedded_rig = next((part.rig for part in self._parts.values() if part.rig), "")
+        self._note_damage()
+
+    def __enter__(self) -> "Bag":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Delete what had to be unpacked into the temporary folder."""
+        self._copies.close()
+
+    @property
+    def duration_s(self) -> float:
+        """From the first message to the last."""
+        return (self.end_ns - self.start_ns) / SECOND_NS
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user."""
+        return self._notes + [
+            f"{topic}: skipped {count:,} of {self.topics[topic].count:,} messages, which do not "
+            f"match the definition of {self.topics[topic].type}."
+            for topic, count in self.skipped.items()
+        ]
+
+    def messages(
+        self, topics: Iterable[str], start_ns: int | None = None, end_ns: int | None = None
+    ) -> Iterator[tuple[str, Any, int]]:
+        """Topic, message and log time, in log order, between two log times that are included.
+
+        Topics that the bag lacks are passed over. ROS 1 messages have their ROS 2 field names.
+        """
+        readers = {
+            channel: partial(_deserialize, self._catalogue.codec(channel))
+            for channel in self._channels_of(topics)
+        }
+        return self._convert(readers, start_ns, end_ns)
+
+    def records(
+        self, topics: Iterable[str], start_ns: int | None = None, end_ns: int | None = None
+    ) -> Iterator[tuple[str, bytes, int]]:
+        """Like `messages`, but serialised as CDR. In a ROS 2 bag this needs no definitions."""
+        readers = {
+            channel: self._catalogue.codec(channel).to_cdr if channel.encoding == "ros1" else bytes
+            for channel in self._channels_of(topics)
+        }
+        return self._convert(readers, start_ns, end_ns)
+
+    def codec(self, topic: str) -> Codec:
+        """How a topic is read. Raises `StressFusionError` if its type is not defined."""
+        return self._catalogue.codec(self._channels[topic][0])
+
+    def definition(self, topic: str) -> str:
+        """The ROS 2 definition that goes with a topic's records; empty if there is none."""
+        channel = self._channels[topic][0]
+        if channel.encoding == "cdr" and channel.definition:
+            return channel.definition
+        try:
+            return self.codec(topic).text
+        except StressFusionError:
+            return ""
+
+    def _open_parts(self) -> None:
+        failures = []
+        for file in self.files:
+            try:
+                self._parts[file] = open_part(file, self._copies)
+            except DamageError as error:
+                failures.append(f"{file} cannot be read: {error}.")
+        if not self._parts:
+            raise StressFusionError(failures[0])
+        self._notes += failures
+
+    def _gather_topics(self) -> dict[str, Topic]:
+        counts: dict[str, Counter[Channel]] = {}
+        foreign: Counter[str] = Counter()
+        for part in self._parts.values():
+            for number, channel in part.channels.items():
+                if channel.encoding in _ROS_ENCODINGS and channel.type:
+                    counts.setdefault(channel.topic, Counter())[channel] = part.counts[number]
+                elif part.counts[number]:
+                    foreign[channel.encoding or "an unnamed encoding"] += 1
+        topics = {name: self._merge(name, counts[name]) for name in sorted(counts)}
+        if not any(topic.count for topic in topics.values()):
+            raise StressFusionError(self._why_nothing(foreign))
+        self._notes += [f"Ignored {n} topic(s) in {kind}, not ROS." for kind, n in foreign.items()]
+        return topics
+
+    def _merge(self, name: str, counts: Counter[Channel]) -> Topic:
+        """A topic has one type: the commonest, if its publishers disagreed."""
+        by_type: Counter[str] = Counter()
+        for channel, count in counts.items():
+            by_type[type_of(channel)] += count
+        (kind, total), *others = by_type.most_common()
+        self._notes += [f"{name}: ignored {n:,} messages of {other}." for other, n in others if n]
+        self._channels[name] = [item for item, _ in counts.most_common() if type_of(item) == kind]
+        return Topic(name, kind, total, self._channels[name][0].qos)
+
+    def _why_nothing(self, foreign: Counter[str]) -> str:
+        if foreign:
+            return f"{self.path} is not a ROS bag: its messages are in {', '.join(foreign)}."
+        for part in self._parts.values():
+            if part.damage:
+                return f"{self.path} has no message that can be read: {part.damage[0]}."
+            if part.cut_off:
+                return f"{self.path} is empty: it was cut off before its first whole message."
+        return f"{self.path} is empty: it holds no messages."
+
+    def _note_damage(self) -> None:
+        for file, part in self._parts.items():
+            if part.cut_off:
+                end_ns = max((block.end_ns for block in part.blocks), default=None)
+                where = "before its first message" if end_ns is None else self._at(end_ns)
+                self._notes.append(
+                    f"{file.name} is cut off (truncated): it ends {where}, and all that is "
+                    "intact is read."
+                )
+            if part.damage:
+                self._notes.append(
+                    f"{file.name}: skipped {len(part.damage)} damaged chunk(s); of the first, "
+                    f"{part.damage[0]}."
+                )
+
+    def _at(self, log_ns: int) -> str:
+        return f"at {(log_ns - self.start_ns) / SECOND_NS:.2f} s"
+
+    def _channels_of(self, topics: Iterable[str]) -> list[Channel]:
+        present = [name for name in topics if name in self.topics and self.topics[name].count]
+        return [channel for name in present for channel in self._channels[name]]
+
+    def _convert(
+        self,
+        readers: Mapping[Channel, Callable[[bytes], Any]],
+        start_ns: int | None,
+        end_ns: int | None,
+    ) -> Iterator[tuple[str, Any, int]]:
+        start_ns = self.start_ns if start_ns is None else start_ns
+        end_ns = self.end_ns if end_ns is None else end_ns
+        blocks: list[tuple[int, Callable[[], list[Record]]]] = []
+        for file, part in self._parts.items():
+            wanted = {number for number, channel in part.channels.items() if channel in readers}
+            blocks += [
+                (block.start_ns, partial(self._read, file, block, wanted))
+                for block in part.blocks
+                if wanted & (block.channels or wanted)
+                and block.end_ns >= start_ns
+                and block.start_ns <= end_ns
+            ]
+        for channel in readers:
+            self.skipped.pop(channel.topic, None)
+        for log_ns, channel, data in in_log_order(blocks):
+            if start_ns <= log_ns <= end_ns:
+                try:
+                    if data[:4] == ZSTD_MAGIC and channel.encoding == "cdr":
+                        data = decompress_message(data)
+                    message = readers[channel](data)
+                except _UNREADABLE:
+                    self.skipped[channel.topic] += 1
+                else:
+                    yield channel.topic, message, log_ns
+
+    def _read(self, file: Path, block: Block, wanted: set[int]) -> list[Record]:
+        try:
+            return self._parts[file].read(self._copies.readable(file), block, wanted)
+        except DamageError as error:
+            note = f"{file.name}: skipped a damaged chunk {self._at(block.start_ns)}: {error}."
+            if note not in self._notes:
+                self._notes.append(note)
+            return []
+
+
+def _deserialize(codec: Codec, data: bytes) -> Any:
+    # Through a view, so that an image's pixels are not copied again.
+    return codec.deserialize(memoryview(data))

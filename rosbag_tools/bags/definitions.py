@@ -1,0 +1,158 @@
+"""Message definitions, from the bag, the user's .msg files or the standard set, made usable."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import TypesysError, get_types_from_idl, get_types_from_msg
+from rosbags.typesys.store import Typestore
+
+from rosbag_tools.bags.storage import Channel
+from rosbag_tools.bags.types import TYPES, full_name
+from rosbag_tools.files import read_text
+from stress_fusion.errors import StressFusionError
+
+MAX_FIXED_ARRAY = 1 << 16
+"""Of messages or strings. rosbags generates code that grows with the length."""
+
+_HEADER = "std_msgs/msg/Header"
+_IDL_SECTION = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
+_RENAMED_IN_ROS2 = {"tf/msg/tfMessage": "tf2_msgs/msg/TFMessage"}
+_RECASED_IN_ROS2 = "sensor_msgs/msg/CameraInfo"
+Definitions = dict[str, Any]
+"""By type, its constants and its fields, as rosbags parses them."""
+
+
+def type_of(channel: Channel) -> str:
+    """The channel's type under its ROS 2 name."""
+    name = full_name(channel.type)
+    return _RENAMED_IN_ROS2.get(name, name)
+
+
+class Codec:
+    """Reads one type as one bag defined it. Two topics may define a type differently."""
+
+    def __init__(self, name: str, definitions: Definitions, ros1: bool) -> None:
+        self._name, self._definitions, self._ros1 = name, definitions, ros1
+        store = _store(name, definitions)
+        read = store.deserialize_ros1 if ros1 else store.deserialize_cdr
+        self.deserialize: Callable[[memoryview], Any] = partial(read, typename=name)
+
+    def to_cdr(self, data: bytes) -> bytes:
+        """A serialised message in the form of ROS 2."""
+        return bytes(self._ros2.ros1_to_cdr(data, self._name)) if self._ros1 else data
+
+    @cached_property
+    def text(self) -> str:
+        """The ROS 2 definition with its dependencies, as bags store it."""
+        return self._ros2.generate_msgdef(self._name, ros_version=2)[0]
+
+    @cached_property
+    def _ros2(self) -> Typestore:
+        definitions = dict(self._definitions)
+        if self._ros1 and _HEADER in definitions:
+            definitions[_HEADER] = TYPES.fielddefs[_HEADER]
+        return _store(self._name, definitions)
+
+
+class Catalogue:
+    """Finds the definition of each channel's type, once, and only when it is read."""
+
+    def __init__(self, msg_files: Iterable[Path | str] = ()) -> None:
+        self._files: list[Path] = []
+        self._codecs: dict[tuple[str, str, str], Codec] = {}
+        for path in map(Path, msg_files):
+            found = sorted(path.rglob("*.msg")) if path.is_dir() else [path]
+            if not found or not found[0].is_file():
+                raise StressFusionError(f"There is no .msg file at {path}.")
+            self._files += [file.absolute() for file in found]
+
+    def codec(self, channel: Channel) -> Codec:
+        """Raises `StressFusionError` if the type is not defined."""
+        key = name, _, encoding = type_of(channel), channel.definition, channel.encoding
+        if key not in self._codecs:
+            try:
+                self._codecs[key] = Codec(name, self._resolve(channel), encoding == "ros1")
+            except (TypesysError, SyntaxError, RecursionError, KeyError, ValueError) as error:
+                raise StressFusionError(
+                    f"{channel.topic} cannot be read: the definition of {name} is not usable "
+                    f"({str(error).splitlines()[0][:100]}). Give its .msg file with --msg."
+                ) from error
+        return self._codecs[key]
+
+    def _resolve(self, channel: Channel) -> Definitions:
+        root, ros1 = type_of(channel), channel.encoding == "ros1"
+        stored = _parse_stored(channel.definition, root)
+        needed: Definitions = {}
+        waiting = [root]
+        while waiting:
+            name = waiting.pop()
+            if name not in needed:
+                needed[name] = stored.get(name) or self._supplied(name) or _standard(name, ros1)
+                if needed[name] is None:
+                    raise StressFusionError(
+                        f"{channel.topic} cannot be read: the bag has no usable definition of "
+                        f"{name}. Give its .msg file, or its package's folder, with --msg."
+                    )
+                waiting += _dependencies(needed[name][1])
+        if _RECASED_IN_ROS2 in needed:
+            constants, fields = needed[_RECASED_IN_ROS2]
+            needed[_RECASED_IN_ROS2] = constants, [(key.lower(), kind) for key, kind in fields]
+        return needed
+
+    def _supplied(self, name: str) -> Any:
+        """From the file in the type's package; or a loose one, or one in a renamed folder."""
+        package, short = name.partition("/")[0], name.rpartition("/")[2]
+        named = [file for file in self._files if file.stem == short]
+        files = [file for file in named if package in file.parts[-3:-1]] or [
+            file for file in named if file.parent.name != "msg" or name not in TYPES.fielddefs
+        ]
+        if not files:
+            return None
+        try:
+            return get_types_from_msg(f"{read_text(files[0])}\n", name)[name]
+        except TypesysError as error:
+            raise StressFusionError(f"{files[0]} is not a valid .msg file.") from error
+
+
+def _parse_stored(text: str, name: str) -> Definitions:
+    """What the bag defines; nothing if that does not parse, so that other sources can serve."""
+    text = text.replace("\r\n", "\n")
+    try:
+        if _IDL_SECTION.match(text):
+            sections = _IDL_SECTION.split(text)[1:]
+            return {k: v for part in sections for k, v in get_types_from_idl(part).items()}
+        return dict(get_types_from_msg(f"{text}\n", name)) if text.strip() else {}
+    except (TypesysError, AssertionError):
+        return {}
+
+
+def _standard(name: str, ros1: bool) -> Any:
+    if ros1 and name == _HEADER:
+        return get_types_from_msg("uint32 seq\ntime stamp\nstring frame_id\n", name)[name]
+    return TYPES.fielddefs.get(name)
+
+
+def _dependencies(fields: Iterable[Any]) -> Iterator[str]:
+    for _, (kind, detail) in fields:
+        if kind in (Nodetype.ARRAY, Nodetype.SEQUENCE):
+            fixed, ((kind, detail), length) = kind == Nodetype.ARRAY, detail
+            numeric = kind == Nodetype.BASE and detail[0] != "string"
+            if fixed and not numeric and length > MAX_FIXED_ARRAY:
+                raise ValueError(f"it has an array of {length:,} elements")
+        if kind == Nodetype.NAME:
+            yield detail
+
+
+def _store(name: str, definitions: Definitions) -> Typestore:
+    """A store that knows the type: the standard one if it agrees, which saves generating code."""
+    standard = TYPES.fielddefs
+    if all(k in standard and list(standard[k][1]) == list(v[1]) for k, v in definitions.items()):
+        return TYPES
+    store = Typestore()
+    store.register(definitions)
+    store.get_msgdef(name)
+    return store

@@ -1,0 +1,109 @@
+"""What the three storage formats have in common: a file is blocks of records on channels."""
+
+import heapq
+from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from pathlib import Path
+from typing import NamedTuple
+
+BLOCK_BYTES = 4 << 20
+"""The size of the blocks that we form where a file has no chunks of its own."""
+MAX_HELD_BYTES = 256 << 20
+"""Blocks that overlap in time stay in memory up to this much, and past it are read again."""
+
+
+class DamageError(Exception):
+    """A part of a file cannot be read. The message says why, as a clause."""
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """One publisher's topic in one file."""
+
+    topic: str
+    type: str
+    encoding: str
+    """``cdr``, ``ros1``, or something that is not ROS."""
+    definition: str = ""
+    """In the .msg or IDL language, with its dependencies; empty if the file has none."""
+    qos: str = ""
+    """The offered profiles, as rosbag2 stores them."""
+
+
+Record = tuple[int, Channel, bytes]
+"""Log time, channel and serialised message."""
+log_time = itemgetter(0)
+
+
+class Block(NamedTuple):
+    """A run of records that is read at once."""
+
+    start_ns: int
+    end_ns: int
+    channels: frozenset[int]
+    """The ids of the channels in it; empty if that is not known."""
+    first: int
+    last: int
+    """With `first`, where it is, in the format's own terms."""
+
+
+class Storage(ABC):
+    """One file of a bag. `index` finds out what is in it, and `read` then fetches any block."""
+
+    def __init__(self) -> None:
+        self.channels: dict[int, Channel] = {}
+        self.counts: Counter[int] = Counter()
+        self.blocks: list[Block] = []
+        self.cut_off = False
+        """Whether it ends before its writer had finished."""
+        self.damage: list[str] = []
+        """Why each block that had to be left out cannot be read."""
+        self.rig = ""
+        """The rig that one of our importers stored in it."""
+
+    @abstractmethod
+    def index(self, path: Path) -> None:
+        """Use the file's own index, or else go through all of it."""
+
+    @abstractmethod
+    def read(self, path: Path, block: Block, wanted: Collection[int]) -> list[Record]:
+        """A block's records on the wanted channels, in the order of the file."""
+
+    def add_block(self, entries: Sequence[tuple[int, int]], first: int, last: int) -> None:
+        """Count a block that a scan found, given the log time and channel id of each record."""
+        known = [entry for entry in entries if entry[1] in self.channels]
+        if known:
+            times, ids = zip(*known, strict=True)
+            self.counts.update(ids)
+            self.blocks.append(Block(min(times), max(times), frozenset(ids), first, last))
+
+
+def in_log_order(blocks: Sequence[tuple[int, Callable[[], list[Record]]]]) -> Iterator[Record]:
+    """Merge blocks, each given by its start and a loader. Equal times keep the given order."""
+    queue = [(start_ns, number, 0) for number, (start_ns, _) in enumerate(blocks)]
+    heapq.heapify(queue)
+    held: dict[int, tuple[list[Record], int]] = {}
+    held_bytes = 0
+    while queue:
+        _, number, done = heapq.heappop(queue)
+        if number in held:
+            records, size = held.pop(number)
+            held_bytes -= size
+        else:
+            records, size = sorted(blocks[number][1](), key=log_time), 0
+        stop = len(records)
+        if queue:
+            next_ns, next_number, _ = queue[0]
+            bisect = bisect_right if number < next_number else bisect_left
+            stop = bisect(records, next_ns, min(done, stop), key=log_time)
+        yield from records[done:stop]
+        if stop < len(records):
+            heapq.heappush(queue, (records[stop][0], number, stop))
+            size = size or sum(len(record[2]) for record in records)
+            if held_bytes + size <= MAX_HELD_BYTES:
+                held[number] = records, size
+                held_bytes += size

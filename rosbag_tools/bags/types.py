@@ -1,0 +1,82 @@
+"""The message types that are known without a definition in the bag."""
+
+from typing import Any
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from stress_fusion.ticks import SECOND_NS
+
+_HEADER = "std_msgs/Header header"
+_STAMP = "builtin_interfaces/Time stamp"
+_AUTOWARE = {
+    "VelocityReport": (
+        f"{_HEADER}; float32 longitudinal_velocity; float32 lateral_velocity; float32 heading_rate"
+    ),
+    "SteeringReport": f"{_STAMP}; float32 steering_tire_angle",
+    "TurnIndicatorsReport": f"{_STAMP}; uint8 report",
+}
+_FIELDS = {
+    "vision_msgs": {
+        "ObjectHypothesis": "string class_id; float64 score",
+        "ObjectHypothesisWithPose": (
+            "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose"
+        ),
+        "Classification": f"{_HEADER}; ObjectHypothesis[] results",
+        "Point2D": "float64 x; float64 y",
+        "Pose2D": "Point2D position; float64 theta",
+        "BoundingBox2D": "Pose2D center; float64 size_x; float64 size_y",
+        "Detection2D": (
+            f"{_HEADER}; ObjectHypothesisWithPose[] results; BoundingBox2D bbox; string id"
+        ),
+        "Detection2DArray": f"{_HEADER}; Detection2D[] detections",
+    },
+    "can_msgs": {
+        "Frame": (
+            f"{_HEADER}; uint32 id; bool is_rtr; bool is_extended; bool is_error; "
+            "uint8 dlc; uint8[8] data"
+        ),
+    },
+    "autoware_vehicle_msgs": _AUTOWARE,
+    "autoware_auto_vehicle_msgs": _AUTOWARE,
+    "audio_common_msgs": {
+        "AudioData": "uint8[] data",
+        "AudioDataStamped": f"{_HEADER}; AudioData audio",
+        "AudioInfo": (
+            "uint8 channels; uint32 sample_rate; string sample_format; uint32 bitrate; "
+            "string coding_format"
+        ),
+    },
+}
+
+TYPES = get_typestore(Stores.ROS2_JAZZY)
+"""Jazzy's types, and those of vision_msgs, can_msgs, Autoware and audio_common that we use."""
+TYPES.register(
+    {
+        name: definition
+        for package, messages in _FIELDS.items()
+        for short, fields in messages.items()
+        for name, definition in get_types_from_msg(
+            fields.replace("; ", "\n"), f"{package}/msg/{short}"
+        ).items()
+    }
+)
+
+
+def message(type_name: str, /, *values: Any, **fields: Any) -> Any:
+    """A message of a known type, named as ``pkg/Name`` or ``pkg/msg/Name``."""
+    return TYPES.types[full_name(type_name)](*values, **fields)
+
+
+def stamp(stamp_ns: int) -> Any:
+    """A ``builtin_interfaces/Time``."""
+    return TYPES.types["builtin_interfaces/msg/Time"](*divmod(int(stamp_ns), SECOND_NS))
+
+
+def header(stamp_ns: int, frame_id: str = "") -> Any:
+    """A ``std_msgs/Header``."""
+    return TYPES.types["std_msgs/msg/Header"](stamp(stamp_ns), frame_id)
+
+
+def full_name(type_name: str) -> str:
+    """``pkg/msg/Name`` for ROS 1's ``pkg/Name``."""
+    return type_name.replace("/", "/msg/") if type_name.count("/") == 1 else type_name
