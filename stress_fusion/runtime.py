@@ -1,10 +1,27 @@
 """Running exported graphs."""
 
+import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
+from stress_fusion.errors import StressFusionError
 from stress_fusion.sensors.samples import Array
+
+PROVIDERS = {
+    "cpu": ["CPUExecutionProvider"],
+    "cuda": ["CUDAExecutionProvider"],
+    "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider"],
+}
+PRECISIONS = ("auto", "fp32", "bf16")
+
+Shapes = tuple[tuple[str, tuple[int, ...]], ...]
+_compiling = Lock()
 
 
 @dataclass(frozen=True)
@@ -17,19 +34,157 @@ class Runtime:
     """``fp32``, ``bf16``, or ``auto`` for the fastest that the processor has."""
     threads: int = 1
 
+    def __post_init__(self) -> None:
+        for name, choices in (("device", tuple(PROVIDERS)), ("precision", PRECISIONS)):
+            if getattr(self, name) not in choices:
+                raise StressFusionError(
+                    f"There is no {name} '{getattr(self, name)}'. Use one of: {', '.join(choices)}."
+                )
+        if self.threads < 1:
+            raise StressFusionError(f"threads is {self.threads}. Use 1 or more.")
+
+    def check(self) -> None:
+        """Refuse a device or precision that this computer lacks, before any work is done."""
+        if self.device != "cpu":
+            if PROVIDERS[self.device][0] not in _onnxruntime().get_available_providers():
+                raise self.absent()
+            if self.precision == "bf16":
+                raise StressFusionError("Precision bf16 is for the cpu. Use auto or fp32.")
+        elif self.precision == "bf16" and not has_bf16():
+            raise StressFusionError(
+                "Precision bf16 needs OpenVINO (pip install openvino) and a processor with "
+                "bf16 instructions. Use auto or fp32."
+            )
+
+    def absent(self) -> StressFusionError:
+        """The error for a device that cannot be used."""
+        return StressFusionError(
+            f"Device {self.device} was asked for, but ONNX Runtime cannot start its "
+            f"{PROVIDERS[self.device][0]}. Install onnxruntime-gpu in place of onnxruntime, with "
+            "the NVIDIA libraries that it needs, or use device cpu."
+        )
+
+    @property
+    def uses_bf16(self) -> bool:
+        """Whether graphs run in bf16, which decides if two runs give the same numbers."""
+        return self.device == "cpu" and self.precision != "fp32" and has_bf16()
+
 
 class Graph:
-    """An ONNX graph, ready to run."""
+    """An ONNX graph, ready to run. One thread at a time may use it."""
+
+    inputs: dict[str, tuple[Any, ...]]
+    """The shape of each input. A size that is free is not a positive number."""
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        import onnxruntime
+        runtime.check()
+        engine = _OpenVino if runtime.uses_bf16 else _OnnxRuntime
+        try:
+            self._engine = engine(path, runtime)
+        except (StressFusionError, ImportError):
+            raise
+        except Exception as error:  # Neither library has a base class for its errors.
+            reason = " ".join(str(error).split())[-200:]
+            raise StressFusionError(
+                f"{path} cannot be loaded; copy or export it again. ({reason})"
+            ) from error
+        self.inputs = self._engine.inputs
 
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Run once, and give the outputs by name."""
+        return self._engine.run(inputs)
+
+
+class _OnnxRuntime:
+    def __init__(self, path: Path, runtime: Runtime) -> None:
+        onnxruntime = _onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = runtime.threads
-        self._session = onnxruntime.InferenceSession(path, options)
+        options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        providers = PROVIDERS[runtime.device]
+        self._session = onnxruntime.InferenceSession(path, options, providers=providers)
+        # It carries on with the processor when a provider is installed but fails, then or later.
+        if providers[0] not in self._session.get_providers():
+            raise runtime.absent()
+        self._session.disable_fallback()
         self.inputs = {item.name: tuple(item.shape) for item in self._session.get_inputs()}
         self._outputs = [item.name for item in self._session.get_outputs()]
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """Run once, and give the outputs by name."""
         return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
+
+
+class _OpenVino:
+    """Compiles for each input size, so that position codes and the like are folded in fp32."""
+
+    def __init__(self, path: Path, runtime: Runtime) -> None:
+        self._key = (path, path.stat().st_mtime_ns, runtime.threads)
+        self.inputs = {
+            item.any_name: tuple(
+                size.get_length() if size.is_static else None for size in item.partial_shape
+            )
+            for item in _read(path, self._key[1]).inputs
+        }
+        self._shapes: Shapes = ()
+        self._request: Any = None
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        shapes = tuple((name, array.shape) for name, array in inputs.items())
+        if shapes != self._shapes:
+            with _compiling:
+                self._request = _compile(*self._key, shapes).create_infer_request()
+            self._shapes = shapes
+        outputs = self._request.infer(dict(inputs))
+        return {port.any_name: array for port, array in outputs.items()}
+
+
+@cache
+def has_bf16() -> bool:
+    """Whether OpenVINO is installed, and this processor computes in bf16."""
+    if find_spec("openvino") is None:
+        return False
+    return "BF16" in _openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _onnxruntime() -> Any:
+    # Without this it stores a device id in the home folder and reports to Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+@cache
+def _openvino_core() -> Any:
+    # Its model converter reports to Intel on being imported. We do not need it, and openvino
+    # carries on without it.
+    converter = "openvino.tools.ovc"
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(converter, None)
+    try:
+        import openvino
+    finally:
+        if modules[converter] is None:
+            del modules[converter]
+    return openvino.Core()
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, _modified_ns: int) -> Any:
+    return _openvino_core().read_model(path)
+
+
+@lru_cache(maxsize=4)
+def _compile(path: Path, modified_ns: int, threads: int, shapes: Shapes) -> Any:
+    """Cached, so that several cameras, and one bag after another, share the work and memory."""
+    model = _read(path, modified_ns).clone()
+    model.reshape({name: list(shape) for name, shape in shapes})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "bf16",
+        "INFERENCE_NUM_THREADS": threads,
+        "NUM_STREAMS": 1,
+        "ENABLE_CPU_PINNING": False,
+    }
+    return _openvino_core().compile_model(model, "CPU", settings)

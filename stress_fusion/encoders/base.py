@@ -45,6 +45,9 @@ class Encoder(ABC):
     layout: np.dtype[Any]
     """A structured type, all float32, that names the parts of its features."""
 
+    def prepare(self) -> None:  # noqa: B027
+        """Fetch and export its backbone now, so that `load` needs no network."""
+
     def load(self, channels: Collection[str], runtime: Runtime) -> None:  # noqa: B027
         """Fetch, export and open whatever it needs to read these channels."""
 

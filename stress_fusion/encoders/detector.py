@@ -1,0 +1,74 @@
+"""A pretrained object detector, on pictures of any shape."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from stress_fusion.backbones import exported
+from stress_fusion.encoders.boxes import FAMILY, kinds_of, new_boxes
+from stress_fusion.encoders.layouts import OBJECT_CLASSES
+from stress_fusion.encoders.pictures import resize
+from stress_fusion.errors import StressFusionError
+from stress_fusion.runtime import Graph, Runtime
+from stress_fusion.sensors.samples import Array, Picture
+
+CELL_PX = 32
+"""The backbone's stride. A part of a cell counts as a whole one, which would shift the boxes."""
+ASPECT_WEIGHT = 8
+"""When a size is chosen, 1% of stretch is as bad as this many percent of pixels not used."""
+
+
+@lru_cache(maxsize=16)
+def input_size(size: tuple[int, int], pixels: int) -> tuple[int, int]:
+    """The width and height in whole cells, within a budget, that is most like a picture's shape.
+
+    Padding is no way to keep the shape: DETR notices it, and shifts its boxes.
+    """
+    cells = max(1, pixels // CELL_PX**2)
+
+    def cost(grid: tuple[int, int]) -> float:
+        stretch = abs(math.log(grid[0] / grid[1] * size[1] / size[0]))
+        return ASPECT_WEIGHT * stretch - math.log(grid[0] * grid[1])
+
+    grids = ((x, y) for x in range(1, cells + 1) for y in range(1, cells // x + 1))
+    columns, rows = min(grids, key=cost)
+    return columns * CELL_PX, rows * CELL_PX
+
+
+class Detector:
+    """Finds the objects of `OBJECT_CLASSES` with a DETR-style network."""
+
+    def __init__(self, source: str, runtime: Runtime) -> None:
+        runtime.check()
+        export = exported("detection", source)
+        self._softmax = export.facts["softmax"]
+        self._is_kind = np.zeros((export.facts["shapes"]["logits"][1], len(OBJECT_CLASSES)))
+        for index, name in export.facts["classes"].items():
+            self._is_kind[int(index), list(kinds_of(name)[:1])] = 1
+        if not self._is_kind.any():
+            raise StressFusionError(
+                f"The detector {source} knows none of: {', '.join(OBJECT_CLASSES)}. "
+                "Choose another, or name its classes in id2label of its config.json."
+            )
+        self.graph = Graph(export.graph_path, runtime)
+
+    def detect(self, picture: Picture, pixels: int, min_score: float) -> Array:
+        """Rows of `BOX` in the pixels of the published image, duplicates included."""
+        rgb = resize(picture.rgb, *input_size(picture.published_size, pixels))
+        outputs = self.graph.run({"rgb": rgb[None]})
+        kinds, scores = self._classify(outputs["logits"][0].astype(np.float64))
+        size = np.array(picture.published_size)
+        centre, half = outputs["boxes"][0, :, :2] * size, outputs["boxes"][0, :, 2:] * size / 2
+        corners = np.hstack([np.maximum(centre - half, 0), np.minimum(centre + half, size)])
+        return new_boxes(corners, kinds, scores)[scores >= min_score]
+
+    def _classify(self, logits: Array) -> tuple[Array, Array]:
+        """Each query's likeliest class, and the probability of that class's family."""
+        if not self._softmax:
+            by_kind = ((1 + np.tanh(logits / 2))[:, :, None] / 2 * self._is_kind).max(axis=1)
+            return by_kind.argmax(axis=1), by_kind.max(axis=1)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        by_kind = odds / odds.sum(axis=1, keepdims=True) @ self._is_kind
+        kinds = by_kind.argmax(axis=1)
+        return kinds, (by_kind * (FAMILY[kinds, None] == FAMILY)).sum(axis=1)
