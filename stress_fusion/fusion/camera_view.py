@@ -34,7 +34,7 @@ class CameraView:
         self.height_m = height_m if self.height_known else ASSUMED_HEIGHT_M
 
     def rays(self, pixels: Array) -> Array:
-        """Directions in ``base_link`` through pixels, each one metre deep along the optical axis."""
+        """Directions in ``base_link`` through pixels, one metre deep along the optical axis."""
         seen = (pixels - self._centre) / self.focal
         ideal = seen
         for _ in range(5 if any(self._distortion) else 0):

@@ -59,7 +59,7 @@ def space_token(path: Path, grid: Array | None, camera: bool) -> Array:
 
 
 def object_tokens(tracks: Array, path: Path) -> tuple[Array, Array]:
-    """The tracks that matter most, and a row for each in the order of `OBJECT`. The rest is zero."""
+    """The tracks that matter most, and a row of `OBJECT` for each. Unused rows are zero."""
     tokens = np.zeros((MAX_OBJECTS, len(OBJECT)), np.float32)
     if not len(tracks):
         return tracks, tokens
@@ -104,7 +104,7 @@ def object_tokens(tracks: Array, path: Path) -> tuple[Array, Array]:
 
 
 def _remoteness(tracks: Array, offset: Array) -> Array:
-    """Low for what is near the path. Signs and lights stand aside, and must not crowd out the rest."""
+    """Low for what is near the path, and for signs and lit lights, which stand beside it."""
     x = tracks["state"][:, 0]
     aside = (tracks["kind"] >= SIGN) & (tracks["kind"] != OBSTACLE)
     lit = tracks["was_red"] + tracks["colour"][:, 2] + (tracks["kind"] == SIGN)

@@ -43,8 +43,8 @@ TRACK = np.dtype(
 
 # By kind: pedestrian, cyclist, vehicle, sign, traffic light, obstacle.
 _FAMILY = np.array([0, 0, 1, 2, 3, 4])
-_MAY_BE = _FAMILY[:, None] == _FAMILY
-_MAY_BE[OBSTACLE, :SIGN] = _MAY_BE[:SIGN, OBSTACLE] = True
+MAY_BE = _FAMILY[:, None] == _FAMILY
+MAY_BE[OBSTACLE, :SIGN] = MAY_BE[:SIGN, OBSTACLE] = True
 _ACCELERATION_MPS2 = np.array([[1.5, 1.2], [1.5, 1.2], [3, 1], [0, 0], [0, 0], [2.5, 1]])
 _FIRST_SPEED_MPS = np.array([[3, 1.5], [4, 1.5], [5, 1.5], [0, 0], [0, 0], [3, 1.2]])
 _KEEPS_PACE = np.array([0, 0.3, 0.7, 0, 0, 0.5])
@@ -103,7 +103,7 @@ class Tracker:
         gap = sightings["place"][:, :2] - tracks["state"][:, None, :2]
         spread = tracks["covariance"][:, None, :2, :2] + sightings["noise"]
         cost = mahalanobis(gap, spread)
-        allowed = (cost < _GATE) & _MAY_BE[tracks["kind"][:, None], sightings["kind"]]
+        allowed = (cost < _GATE) & MAY_BE[tracks["kind"][:, None], sightings["kind"]]
         cost += np.log(spread[..., 0, 0] * spread[..., 1, 1] - spread[..., 0, 1] ** 2)
         cost += 3 * (_FAMILY[tracks["kind"][:, None]] != _FAMILY[sightings["kind"]])
         cost += (

@@ -1,0 +1,192 @@
+"""Our network: goals from the motion, and actions, causes and attention from the objects.
+
+One GRU follows the vehicle's own motion, and a second follows the scene. A cause or an attention
+label is scored object by object, and the layer's logit is pooled from those scores. So the
+network always knows which object it means, and cannot blame a light that nobody saw.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from stress_fusion.fusion.pointing import RULED_OUT
+from stress_fusion.fusion.sightings import KINDS
+from stress_fusion.fusion.tokens import MOTION, OBJECT, SIDED, SPACE
+from stress_fusion.networks.base import Shapes, StreamingNetwork, Tensors
+from stress_fusion.networks.motion_history import MotionHistory
+
+_KINDS_BY_LABEL: dict[str, dict[str, tuple[str, ...]]] = {
+    "cause": {
+        "sign": ("sign",),
+        "congestion": ("vehicle", "cyclist", "obstacle"),
+        "traffic_light": ("traffic_light",),
+        "pedestrian": ("pedestrian", "cyclist", "obstacle"),
+        "parked_car": ("vehicle", "obstacle"),
+    },
+    "attention": {kind: (kind,) for kind in KINDS},
+}
+"""What each label can point at. Any other label can point at anything, or at nothing."""
+
+
+def _block(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU())
+
+
+class _ExtraInput(nn.Module):
+    """An encoder's raw values, let into the scene by a gate that the values themselves set."""
+
+    def __init__(self, size: int, outputs: int, channels: int | None) -> None:
+        super().__init__()
+        self.channels = channels
+        self.squeeze = _block(channels, 8) if channels else nn.Identity()
+        self.project = nn.Linear(size // channels * 8 if channels else size, 2 * outputs)
+        nn.init.zeros_(self.project.bias)
+        with torch.no_grad():  # Added to a trained network, it changes nothing at first.
+            self.project.weight[:outputs] = 0
+
+    def forward(self, values: Tensor, known: Tensor) -> Tensor:
+        values = values.sign() * values.abs().log1p()
+        if self.channels:
+            values = self.squeeze(values.unflatten(-1, (-1, self.channels))).flatten(-2)
+        return functional.glu(self.project(values)) * known.amax(-1, keepdim=True)
+
+
+class DrivingNetwork(StreamingNetwork):
+    """`extra_inputs` names encoders to read besides, each with its channels if it is a grid."""
+
+    object_signs: Tensor
+
+    def __init__(
+        self,
+        labels: Mapping[str, Sequence[str]],
+        shapes: Shapes,
+        motion_size: int = 96,
+        scene_size: int = 64,
+        object_size: int = 48,
+        dropout: float = 0.1,
+        extra_inputs: Mapping[str, int | None] | None = None,
+    ) -> None:
+        super().__init__(labels)
+        extras = dict(extra_inputs or {})
+        names = ["motion", "objects", "space", *extras, *(f"{name}_known" for name in extras)]
+        self.inputs = {name: shapes[name] for name in names}
+        self._state_sizes = [MotionHistory.state_size, motion_size, scene_size]
+        self.state_size = sum(self._state_sizes)
+
+        self.history = MotionHistory()
+        self.dropout = nn.Dropout(dropout)
+        self.motion_in = nn.Sequential(
+            _block(MotionHistory.size, motion_size), self.dropout, _block(motion_size, motion_size)
+        )
+        self.motion_gru = nn.GRU(motion_size, motion_size, batch_first=True)
+        self.object_in = nn.Linear(len(OBJECT), object_size)
+        self.object_motion = nn.Linear(motion_size, object_size, bias=False)
+        self.object_mid = _block(object_size, object_size)
+        self.scene_in = nn.Linear(object_size + len(SPACE) + motion_size, scene_size)
+        self.extras = nn.ModuleDict(
+            {n: _ExtraInput(shapes[n][0], scene_size, channels) for n, channels in extras.items()}
+        )
+        self.scene_gru = nn.GRU(scene_size, scene_size, batch_first=True)
+        self.object_out = nn.Linear(object_size, object_size)
+        self.object_scene = nn.Linear(scene_size + object_size, object_size, bias=False)
+        self.summary = _block(motion_size + scene_size, motion_size)
+        self.heads = nn.ModuleDict(
+            {
+                layer: nn.Linear(
+                    object_size if layer in _KINDS_BY_LABEL else 2 * motion_size,
+                    self.logit_count(layer),
+                )
+                for layer in labels
+            }
+        )
+        for layer in _KINDS_BY_LABEL.keys() & labels.keys():
+            self.register_buffer(f"{layer}_kinds", self._kinds_mask(layer), persistent=False)
+        signs = torch.tensor([-1.0 if name in SIDED else 1.0 for name in OBJECT])
+        self.register_buffer("object_signs", signs, persistent=False)
+
+    def _kinds_mask(self, layer: str) -> Tensor:
+        """By kind, and last for the row that stands for no object, the labels it can have."""
+        named = [_KINDS_BY_LABEL[layer].get(label) for label in self.labels[layer]]
+        rows = [[kinds is None or kind in kinds for kinds in named] for kind in KINDS]
+        return torch.tensor(
+            [*rows, [kinds is None or bool(self.extras) for kinds in named]]
+        ).float()
+
+    def forward(self, observation: Tensors, state: Tensor) -> tuple[Tensors, Tensor]:
+        past, motion_state, scene_state = state.split(self._state_sizes, dim=1)
+        features, past = self.history(observation["motion"], past)
+        now = self.motion_in(features)
+        motion, motion_state = self.motion_gru(now, motion_state[None].contiguous())
+        motion = self.dropout(motion + now)
+
+        rows = functional.pad(observation["objects"], (0, 0, 0, 1))  # The last is no object.
+        kinds = rows[..., : len(KINDS)]
+        objects = self.object_in(rows) + self.object_motion(motion)[:, :, None]
+        objects = self.object_mid(objects.relu()) * kinds.sum(-1, keepdim=True)
+        pooled = objects.max(dim=2).values
+        seen = self.scene_in(torch.cat([pooled, observation["space"], motion], dim=-1))
+        looking = observation["space"][..., -2:].amax(-1, keepdim=True)
+        for name, extra in self.extras.items():
+            known = observation[f"{name}_known"]
+            seen = seen + extra(observation[name], known)
+            looking = torch.maximum(looking, known.amax(-1, keepdim=True))
+        scene, scene_state = self.scene_gru(seen.relu(), scene_state[None].contiguous())
+        context = self.object_scene(torch.cat([scene, pooled], dim=-1))
+        objects = (self.object_out(objects) + context[:, :, None]).relu()
+        summary = self.summary(torch.cat([motion, self.dropout(scene) * looking], dim=-1))
+        summary = torch.cat([motion, summary], dim=-1)
+
+        outputs = {}
+        for layer, head in self.heads.items():
+            if layer in _KINDS_BY_LABEL:
+                outputs |= self._point(layer, head(objects), kinds)
+            else:
+                outputs[layer] = head(summary)
+        return outputs, torch.cat([past, motion_state[0], scene_state[0]], dim=1)
+
+    def _point(self, layer: str, scores: Tensor, kinds: Tensor) -> Tensors:
+        """Pool the objects' scores into the layer's logits."""
+        mask = self.get_buffer(f"{layer}_kinds")
+        no_object = mask[-1].expand_as(scores[:, :, -1:, -mask.shape[1] :])
+        allowed = torch.cat([kinds[:, :, :-1] @ mask[:-1], no_object], dim=2) > 0
+        if layer == "attention":
+            scores = scores.masked_fill(~allowed, RULED_OUT)
+            return {layer: scores.amax(2), "attention_objects": scores[:, :, :-1].amax(-1)}
+        scores = (scores[..., 1:] - scores[:, :, -1:, :1]).masked_fill(~allowed, RULED_OUT)
+        logits = functional.pad(scores.logsumexp(2), (1, 0))  # The background's is zero.
+        return {layer: logits, "cause_objects": scores[:, :, :-1]}
+
+    def side_loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
+        """Where objects are marked, learn to point at those."""
+        loss = super().side_loss(outputs, targets)
+        if "cause" in outputs and "cause_objects" in targets:
+            right = targets["cause_objects"] == 1
+            scores = outputs["cause_objects"].logsumexp(-1)
+            right &= scores > RULED_OUT + math.log(10)
+            missed = scores.logsumexp(-1) - scores.masked_fill(~right, RULED_OUT).logsumexp(-1)
+            loss = loss + (missed * right.any(-1)).mean()
+        if "attention" in outputs and "attention_objects" in targets:
+            wanted, scores = targets["attention_objects"], outputs["attention_objects"]
+            errors = functional.binary_cross_entropy_with_logits(
+                scores, wanted.nan_to_num(), reduction="none"
+            )
+            loss = loss + 0.5 * (errors * ~wanted.isnan()).sum(-1).mean()
+        return loss
+
+    def mirror(self, observation: Tensors) -> Tensors:
+        """The same drive with left and right swapped. Extra inputs are left out of it."""
+        motion, space = observation["motion"].clone(), observation["space"].clone()
+        motion[..., MOTION.index("yaw_rate")] *= -1
+        space[..., :3] = space[..., :3].flip(-1)
+        blank = {name: torch.zeros_like(values) for name, values in observation.items()}
+        objects = observation["objects"] * self.object_signs
+        return blank | {"motion": motion, "space": space, "objects": objects}
+
+    def augment(self, observation: Tensors) -> Tensors:
+        """Misread speed and yaw rate a little, as the next vehicle will."""
+        motion = observation["motion"].clone()
+        motion[..., :2] *= 1 + 0.06 * torch.randn_like(motion[:, :1, :2])
+        return observation | {"motion": motion}
