@@ -8,8 +8,9 @@ A *channel* is one entry of the rig. Its samples hold:
 ``lidar``              `Cloud`
 ``imu``                `Inertia`
 ``gps``                `Fix`
-``gps_velocity``       `GroundVelocity`
+``gps_velocity``       `GroundVelocity`, or `Velocity` if it is not east and north
 ``odometry``           `Velocity`
+``audio``              `Sound`
 ``signals.<name>``     ``float``
 =====================  ===================================================
 """
@@ -53,6 +54,7 @@ class Picture(NamedTuple):
     """A decoded image, which may be smaller than the published one."""
 
     rgb: Array
+    """HxWx3 uint8; from a thermal camera, HxW float32 in degrees Celsius."""
     published_size: tuple[int, int]
 
 
@@ -124,3 +126,11 @@ class Velocity(NamedTuple):
 
     speed_mps: float
     yaw_rate_radps: float
+
+
+class Sound(NamedTuple):
+    """The next piece of a microphone's stream."""
+
+    samples: Array
+    """Mono float32, from -1 to 1."""
+    rate_hz: int

@@ -1,0 +1,269 @@
+"""A rig from the names and types of topics alone, so that a bag and a live graph agree."""
+
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig import names
+from stress_fusion.rig.files import dump_rig
+from stress_fusion.rig.names import words
+from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS, Rig, sibling
+from stress_fusion.rig.topics import AUDIO, IMAGES, TWISTS, short_type
+
+Preference = Callable[[str], object]
+
+NUMBERS = tuple(
+    f"{kind}{array}"
+    for kind in ("Float32", "Float64", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32")
+    for array in ("", "MultiArray")
+)
+CAN_FRAMES = ("Frame", "FdFrame", "CANPacket", "CanFrame")
+REPORTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "speed": ("VelocityReport", {"field": "longitudinal_velocity"}),
+    "yaw_rate": ("VelocityReport", {"field": "heading_rate"}),
+    "steering_tire_angle": ("SteeringReport", {"field": "steering_tire_angle"}),
+    "turn_signal": (
+        "TurnIndicatorsReport",
+        {"field": "report", "values": {1: "off", 2: "left", 3: "right"}},
+    ),
+}
+"""Autoware's. Other vendors use these type names with other fields and units."""
+
+
+class AmbiguousRigError(StressFusionError):
+    """Several topics could feed one channel, and only the user knows which should."""
+
+
+def discover_rig(
+    topic_types: Mapping[str, str],
+    notify: Callable[[str], object] = logging.getLogger("stress_fusion").warning,
+) -> Rig:
+    """Find the inputs. Raises if there is none, or if a choice would be a guess."""
+    search = _Search(topic_types, notify)
+    search.find_cameras()
+    search.find_lidar()
+    search.find_motion()
+    search.find_body()
+    rig = Rig.model_validate(search.content)
+    if search.ambiguous:
+        raise AmbiguousRigError(
+            "\n".join(search.ambiguous) + "\nWrite a rig file, and pass it with --rig or rig:=. "
+            "This one takes the first candidates:\n\n" + dump_rig(rig, comments=False)
+        )
+    frames = [topic for topic in search.of(CAN_FRAMES) if "to" not in words(topic)]
+    dbc_route = frames and (
+        f"{frames[0]} has raw CAN frames. To use them, name their DBC file in a rig:\n"
+        f"signals:\n  speed: {{topic: {frames[0]}, dbc: vehicle.dbc, signal: MESSAGE.SIGNAL}}"
+    )
+    if not rig.channels:
+        raise StressFusionError(
+            "There is no usable topic: no camera image, point cloud, IMU, GPS fix, twist, "
+            "odometry, vehicle report or biosensor. "
+            + (
+                dbc_route
+                or "Any field of any message can be named in a rig file (--rig or rig:=):\n"
+                "signals:\n  speed: {topic: /your/topic, field: data, unit: km/h}"
+            )
+        )
+    if dbc_route and "speed" not in rig.signals and not rig.odometry:
+        notify(dbc_route)
+    return rig
+
+
+def _has(vocabulary: Collection[str]) -> Preference:
+    return lambda topic: not words(topic).isdisjoint(vocabulary)
+
+
+def _lacks(vocabulary: Collection[str]) -> Preference:
+    return lambda topic: words(topic).isdisjoint(vocabulary)
+
+
+def _narrow(topics: Sequence[str], *preferences: Preference) -> list[str]:
+    """Apply each preference in turn, unless nothing would be left."""
+    for preference in preferences:
+        topics = [topic for topic in topics if preference(topic)] or topics
+    return list(topics)
+
+
+def _camera_of(topic: str) -> str:
+    """What an image topic has in common with the other versions of the same picture."""
+    parts = topic.split("/")
+    while len(parts) > 1 and words(parts[-1]) <= names.IMAGE_VARIANTS and not _numbered(parts[-1]):
+        parts.pop()
+    return "/".join(parts)
+
+
+def _numbered(name: str) -> bool:
+    return any(character.isdigit() for character in name)
+
+
+def _role(topic: str) -> str | None:
+    """The camera that a name points to: empty if it does not say, None if we have no use for it."""
+    said = words(topic)
+    if said & names.THERMAL:
+        return None if said & (names.FRONT | names.REAR) else "thermal"
+    if said & names.CABIN or ("driver" in said and "_driver" not in topic):
+        return "cabin_close" if said & names.CLOSE and "wide" not in said else "cabin_wide"
+    if said & names.REAR:
+        return None
+    for side in ("left", "right"):
+        if side in said:
+            return side
+    return "front" if said & names.FRONT else ""
+
+
+class _Search:
+    """The rig's content so far, and the choices that could not be made."""
+
+    def __init__(self, topic_types: Mapping[str, str], notify: Callable[[str], object]) -> None:
+        self.types = {
+            topic: topic_types[topic]
+            for topic in sorted(topic_types)
+            if "/stress_fusion/" not in f"/{topic}"
+            and words(topic).isdisjoint(names.COMMAND | names.DERIVED)
+        }
+        self.content: dict[str, Any] = {}
+        self.ambiguous: list[str] = []
+        self._notify = notify
+
+    def of(self, kinds: Collection[str]) -> list[str]:
+        return [topic for topic, name in self.types.items() if short_type(name) in kinds]
+
+    def choose(
+        self, key: str, topics: Sequence[str], *preferences: Preference, alike: bool = False
+    ) -> dict[str, Any]:
+        """Enter the best topic. Where all would tell the same (`alike`), a tie is no obstacle."""
+        best = _narrow(topics, *preferences)
+        if not best:
+            return {}
+        if len(best) > 1 and not alike:
+            self.ambiguous.append(f"Several topics could be {key}: {', '.join(best)}.")
+        elif len(topics) > 1:
+            others = ", ".join(topic for topic in topics if topic != best[0])
+            self._notify(f"Using {best[0]} as {key}, not {others}. A rig file can choose another.")
+        section, _, name = key.rpartition(".")
+        place = self.content.setdefault(section, {}) if section else self.content
+        entry: dict[str, Any] = place.setdefault(name, {})
+        entry["topic"] = best[0]
+        return entry
+
+    def find_cameras(self) -> None:
+        versions: dict[str, list[str]] = {}
+        for topic in filter(_lacks(names.NOT_A_VIEW), self.of(IMAGES)):
+            versions.setdefault(_camera_of(topic), []).append(topic)
+        roles: dict[str | None, list[str]] = {}
+        for topics in versions.values():
+            role = _role(topics[0])
+            best = _narrow(
+                topics,
+                _lacks(names.GREY),
+                _has({"rect", "rectified", "undistorted"} if role != "thermal" else ()),
+                # Compressed images travel better, but lose a thermal camera's temperatures.
+                _has({"compressed"}) if role != "thermal" else _lacks({"compressed"}),
+            )
+            roles.setdefault(role, []).append(best[0])
+        self._settle_front(roles)
+        for name in CAMERAS:
+            self.choose(
+                f"cameras.{name}",
+                roles.get(name, []),
+                _lacks(names.GREY),
+                _lacks(names.SPECIAL_LENS),
+                _lacks({"wide"} if name == "front" else ()),
+                _has(names.FRONT),
+                alike=name in ("left", "right"),
+            )
+        self._find_detections()
+        self._find_camera_info()
+
+    def _settle_front(self, roles: dict[str | None, list[str]]) -> None:
+        """Tell the halves of a stereo pair, which look ahead, from cameras that look aside."""
+        stereo = _has({"stereo", "zed", "multisense", "bumblebee", "kitti"})
+        halves = [topic for topic in roles.get("left", []) if stereo(topic)]
+        ahead = roles.get("front") or roles.get("", []) + halves
+        if not ahead:
+            halves = ahead = list(filter(_lacks(names.SIDE), roles.get("left", [])))
+            halves = ahead = ahead or list(filter(_lacks(names.SIDE), roles.get("right", [])))
+        roles["front"] = _narrow(ahead, lambda topic: topic in halves or not stereo(topic))
+        pairs = {topic.lower().replace("left", "right") for topic in halves}
+        for side in ("left", "right"):
+            roles[side] = [
+                topic
+                for topic in roles.get(side, [])
+                if not (topic in halves or topic.lower() in pairs or stereo(topic))
+            ]
+
+    def _find_detections(self) -> None:
+        cameras = self.content.get("cameras", {})
+        for name in OUTSIDE_CAMERAS:
+            topics = [
+                topic
+                for topic in self.of(["Detection2DArray"])
+                if _role(topic) == name or (name == "front" and _role(topic) == "")
+            ]
+            images = cameras.get(name, {}).get("topic")
+            if entry := self.choose(f"cameras.{name}", topics, _has(names.FRONT)):
+                entry.update(detections=entry.pop("topic"), topic=images)
+
+    def _find_camera_info(self) -> None:
+        infos = self.of(["CameraInfo"])
+        for name, entry in self.content.get("cameras", {}).items():
+            topic = entry["topic"] or entry["detections"]
+            if name not in OUTSIDE_CAMERAS or sibling(topic, "camera_info") in infos:
+                continue
+            near = [info for info in infos if info.startswith(f"{_camera_of(topic)}/")]
+            near = near or [info for info in infos if _role(info) == name]
+            near = near or (infos if name == "front" and infos and _role(infos[0]) == "" else [])
+            if len(near) == 1 and words(near[0]).isdisjoint(names.NOT_A_VIEW):
+                entry["info"] = near[0]
+
+    def find_lidar(self) -> None:
+        self.choose(
+            "lidar",
+            list(filter(_lacks(names.NOT_A_SWEEP), self.of(["PointCloud2"]))),
+            _has(names.WHOLE_SWEEP),
+            _has(names.MAIN),
+            _has(names.FRONT),
+            _lacks(names.REAR | {"left", "right"}),
+            _lacks(names.PROCESSED),
+            _has({"raw"}),
+        )
+
+    def find_motion(self) -> None:
+        imus = sorted(self.of(["Imu"]), key=lambda topic: topic.count("/"))
+        partial = _lacks({"accel", "gyro"})
+        self.choose(
+            "imu", imus, partial, _lacks({"accel"}), _lacks(names.BUILT_IN | names.BODY),
+            _lacks(names.UNFILTERED), alike=True,
+        )  # fmt: skip
+        fixes = self.of(["NavSatFix"]) or self.of(["GPSFix"])
+        self.choose("gps", fixes, _lacks({"base", "reference", "origin"}), alike=True)
+        odometry = self.of(["Odometry"])
+        # A bare Twist is nearly always a command.
+        twists = self.of(TWISTS[:2]) + list(filter(_has(names.VEHICLE), self.of(TWISTS[3:])))
+        of_gps = list(filter(_has(names.GPS), twists))
+        self.choose("gps_velocity", list(filter(_lacks({"ecef"}), of_gps)), alike=True)
+        self.choose(
+            "odometry",
+            [topic for topic in twists if topic not in of_gps] + odometry,
+            _lacks(names.GPS),
+            _has(names.VEHICLE),
+            _has(names.FUSED),
+            _lacks(names.BUILT_IN),
+            alike=True,
+        )
+        for signal, (kind, settings) in REPORTS.items():
+            reports = [topic for topic in self.of([kind]) if "autoware" in self.types[topic]]
+            self.choose(f"signals.{signal}", reports, _has({"status"})).update(settings)
+
+    def find_body(self) -> None:
+        self.choose("audio", self.of(AUDIO[:1]) or self.of(AUDIO), _has(names.CABIN))
+        numbers = self.of(NUMBERS)
+        for signal, endings in names.BODY_SIGNALS.items():
+            topics = []
+            for topic in numbers:
+                ending = topic.lower().rpartition("/")[2].removesuffix("_chunk")
+                if ending == signal or (ending in endings and words(topic) & names.BODY):
+                    topics.append(topic)
+            self.choose(f"signals.{signal}", topics, _lacks({"chunk"}), _lacks({"foot"}))

@@ -1,0 +1,56 @@
+"""What the words in a topic's name say about it."""
+
+import re
+
+
+def words(topic: str) -> frozenset[str]:
+    """The words of a name in lower case, without digits: camelCase and ``frontleft`` are two."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", topic).lower()
+    spaced = re.sub(r"(front|rear|back)(?=left|right|cam)|(left|right)(?=cam)", r"\g<0> ", spaced)
+    return frozenset(re.findall(r"[a-z]+", spaced))
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+COMMAND = _set("cmd command commands target desired setpoint goal request teleop joy planning")
+DERIVED = _set("debug overlay annotated viz visualization rviz marker markers")
+GPS = _set("gps gnss ublox navsat fix nmea garmin rtk enu ecef utm")
+
+NOT_A_VIEW = _set(
+    "depth compresseddepth disparity range noise intensity reflec reflectivity signal nearir "
+    "confidence mask segmentation semantic labels flow theora zstd detections detection result"
+)
+THERMAL = _set("thermal lepton boson lwir thermo thermography")
+CABIN = _set("cabin interior incabin inside dms face cockpit occupant")
+CLOSE = _set("close closeup face dms driver")
+REAR = _set("rear back backward reverse down bottom hand gripper")
+FRONT = _set("front forward fwd center centre middle windshield windscreen")
+SIDE = _set("side mirror")
+GREY = _set("mono gray grey ir infra infrared nir")
+SPECIAL_LENS = _set("fisheye tele narrow zoom far traffic")
+IMAGE_VARIANTS = _set("image raw rect rectified color colour rgb mono compressed undistorted")
+
+NOT_A_SWEEP = _set(
+    "map depth camera radar obstacle obstacles ground cluster clusters segmentation localization "
+    "perception costmap registered stereo sonar"
+)
+WHOLE_SWEEP = _set("concatenated concat merged fused combined")
+MAIN = _set("top roof main")
+PROCESSED = _set("filtered downsampled downsample cropped ex")
+
+BUILT_IN = _set("camera cam zed realsense lidar ouster os livox cloud oak")
+UNFILTERED = _set("raw uncalibrated unfiltered uncompensated")
+VEHICLE = _set("vehicle can wheel wheels")
+FUSED = _set("filtered kinematic ekf fused fusion")
+
+BODY = _set("biosensors biosensor physiology physio wearable empatica polar")
+BODY_SIGNALS = {
+    "heart_rate": _set("hr heart_rate heartrate bpm"),
+    "pulse_wave": _set("bvp ppg pulse_wave blood_volume_pulse"),
+    "skin_conductance": _set("eda gsr skin_conductance"),
+    "skin_temperature": _set("st temp temperature skin_temp skin_temperature"),
+    "respiration": _set("resp respiration breathing force"),
+}
+"""By the last part of the topic's name."""
