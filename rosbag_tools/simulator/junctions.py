@@ -34,7 +34,8 @@ def _corner(script: Script, side: int) -> tuple[float, float, float]:
     """A turn's angle, radius and speed. Turns across the oncoming lane are wider."""
     angle_deg = script.between(80, 100) if script.chance(0.55) else script.between(55, 125)
     radius_m = 5 + 20 * script.between(0 if side == script.kerb else 0.3, 1) ** 2.5
-    speed_mps = sqrt(script.vigour * script.between(0.9, 3.0) * radius_m)
+    lateral_mps2 = script.between(3.2, 5) if script.chance(1 / 6) else script.between(0.9, 3.2)
+    speed_mps = sqrt(lateral_mps2 * radius_m)
     return side * radians(angle_deg), radius_m, speed_mps
 
 
@@ -121,6 +122,8 @@ def _lights_ahead(script: Script, setback_m: float) -> Stretch:
     junction = _crossing(script, "street", setback_m, 9, 22)
     if script.chance(0.5):
         script.crossings.append(Stretch(junction.start_m - 3.5, junction.start_m - 0.5, "zebra"))
+    if script.chance(0.35):
+        props.bystanders(script, junction.start_m - 1.5)
     return junction
 
 
@@ -132,6 +135,7 @@ def red_light(script: Script, turning: float = 0.55) -> None:
     red_s = (approach_s - script.between(0, 20), script.time_s - script.between(0.5, 1.8))
     script.blame("traffic_light", props.traffic_lights(script, junction, halt.at_m, red_s))
     props.cross_traffic(script, junction, halt.start_s, red_s[1] - 2)
+    props.far_side_traffic(script, junction, (halt.start_s, halt.end_s))
     for lane, direction in script.streets[-1].lanes.items():
         if direction > 0 and script.chance(0.6):
             during_s, gap_m = (halt.start_s, halt.end_s), script.between(-7, -1)
@@ -154,6 +158,7 @@ def stop_sign(script: Script) -> None:
     if script.chance(0.4):
         props.side_street_signs(script, junction)
     props.cross_traffic(script, junction, halt.still_s - 3, halt.end_s - 1)
+    props.far_side_traffic(script, junction, (halt.start_s, halt.end_s))
     _leave(script, junction, 0.6)
 
 
@@ -182,6 +187,8 @@ def _yield_to_pedestrian(script: Script) -> Stretch:
     script.blame("pedestrian", props.walker(script, along_m, side * pace_mps, in_lane_s))
     while script.chance(0.25):
         props.walker(script, along_m + script.between(0.8, 2.5), side * pace_mps, in_lane_s - 0.5)
+    if script.chance(0.25):
+        props.bystanders(script, along_m + 2)
     return Stretch(along_m - 1.5, along_m + 2.5, "zebra")
 
 
@@ -216,7 +223,7 @@ def queue(script: Script) -> None:
     script.reach(script.between(1, 3) if script.chance(0.3) else script.between(4, 12))
     start_s = script.time_s
     script.keep(script.between(1, 5))
-    gap_m, headway_s = script.between(1.5, 7), script.between(0.7, 2)
+    gap_m = script.between(1.5, 7) if script.chance(0.75) else script.between(7, 12)
     halts = [script.halt(script.between(2, 8) if script.chance(0.9) else script.between(10, 35))]
     actions = [script.actions[-1]]
     while script.chance(0.35):
@@ -225,12 +232,20 @@ def queue(script: Script) -> None:
         halts.append(script.halt(script.between(1.5, 7)))
         actions.append(script.actions[-1])
     during_s = (start_s + script.between(0, halts[0].start_s - start_s), script.time_s + 2)
-    ahead = props.leader(script, during_s, gap_m, headway_s)
+    ahead = props.leader(script, during_s, gap_m, script.between(0.7, 2))
     script.causes += [(span._replace(layer="cause", label="congestion"), ahead) for span in actions]
     front = props.column(script, ahead, int(script.between(0, 4)))
     props.neighbours(script, during_s, 0.8)
-    if script.streets[-1].setting == "town" and script.chance(0.5):
-        junction = _lights_ahead(script, front.along_m[1] + front.size_m[0] / 2 + 4)
+    town, front_m = script.streets[-1].setting == "town", front.along_m[1] + front.size_m[0] / 2
+    if town and script.chance(0.3):
+        props.bystanders(script, script.distance_m + script.between(8, 25))
+    if town and halts[-1].end_s - halts[-1].still_s > 4 and script.chance(0.35):
+        velocity_mps, in_lane_s = script.side() * 1.4, script.time_s - (front.headway_s or 0) - 2
+        for _ in range(int(script.between(1, 4))):  # They stop the queue, and the queue stops us.
+            along_m = script.distance_m + front_m + script.between(1.5, 4)
+            props.walker(script, along_m, velocity_mps, in_lane_s - script.between(0, 1.5))
+    if town and script.chance(0.5):
+        junction = _lights_ahead(script, front_m + 4)
         red_s = (start_s - 10, script.time_s - (front.headway_s or 0) - 1)
         props.traffic_lights(script, junction, script.distance_m, red_s)
         _pass(script, junction, "intersection_passing")

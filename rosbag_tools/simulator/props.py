@@ -22,7 +22,7 @@ def leader(
     start_s, end_s = during_s
     along_m = BUMPER_M + gap_m + size_m[0] / 2
     far_m = along_m + _OUT_OF_SIGHT_M
-    lane_m = script.offset_m + aside_m
+    lane_m = script.offset_m + aside_m + 0.7 * script.between(-1, 1) ** 3
     actor = Actor(
         kind,
         size_m,
@@ -34,7 +34,7 @@ def leader(
             end_s + script.between(14, 22),
         ),
         (far_m, along_m, along_m, along_m + script.between(6, 12), far_m),
-        [lane_m + script.between(-0.45, 0.45) for _ in range(5)],
+        [lane_m + script.between(-0.3, 0.3) for _ in range(5)],
         headway_s=headway_s,
     )
     return script.add(actor)
@@ -46,7 +46,7 @@ def column(script: Script, first: Actor, count: int, extra: bool = False) -> Act
     for _ in range(count):
         gap_m = last.along_m[1] + last.size_m[0] / 2 - BUMPER_M + script.between(1.2, 4)
         headway_s = (last.headway_s or 0.0) + script.between(0.6, 1.4)
-        aside_m = first.aside_m[1] - script.offset_m
+        aside_m = round((first.aside_m[1] - script.offset_m) / script.lane_m) * script.lane_m
         last = leader(script, (0, 0), gap_m, headway_s, aside_m)
         last.time_s, last.extra = first.time_s, extra
     return last
@@ -77,6 +77,38 @@ def walker(script: Script, along_m: float, velocity_mps: float, in_lane_s: float
         yaw_rad=side * pi / 2,
     )
     return script.add(actor)
+
+
+def bystanders(script: Script, along_m: float) -> None:
+    """A group that waits at the kerb and stays there."""
+    side = script.side()
+    for _ in range(int(script.between(1, 6))):
+        aside_m = script.edge_m(side) + side * script.between(0.4, 2.5)
+        yaw_rad = script.between(-pi, pi)
+        script.place(
+            "person", along_m + script.between(-3, 0), aside_m, yaw_rad=yaw_rad, extra=True
+        )
+
+
+def far_side_traffic(script: Script, junction: Stretch, during_s: tuple[float, float]) -> None:
+    """While we wait at the line: the last vehicle to get across, and oncoming ones that wait."""
+    start_s, end_s = during_s
+    if script.chance(0.45):
+        kind, speed_mps = script.vehicle_kind(), script.between(2, 9)
+        across_s, along_m = start_s + script.between(-2, 2), junction.end_m + 5
+        times_s = (across_s - 8, across_s, across_s + 8, across_s + 20)
+        path_m = [along_m + metres for metres in (-64, 0, 8 * speed_mps, 8 * speed_mps + 160)]
+        script.add(
+            Actor(kind, script.size(kind), times_s, path_m, (script.offset_m,) * 4, extra=True)
+        )
+    for lane, direction in script.streets[-1].lanes.items():
+        along_m, leaves_s = junction.end_m + 5, end_s
+        while direction < 0 and script.chance(0.55):
+            times_s = (start_s - 20, leaves_s, leaves_s + 3, leaves_s + 12)
+            path_m = [along_m - metres for metres in (0, 0, 8, 90)]
+            aside_m = (script.offset_m + lane * script.lane_m,) * 4
+            script.add(Actor("car", script.size("car"), times_s, path_m, aside_m, pi, extra=True))
+            along_m, leaves_s = along_m + script.between(6, 8), leaves_s + 1.2
 
 
 def cross_traffic(script: Script, junction: Stretch, start_s: float, end_s: float) -> None:

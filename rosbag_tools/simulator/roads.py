@@ -34,12 +34,15 @@ def _bends(script: Script) -> None:
 
 
 def _change_lane(script: Script, side: int, label: str | None = None) -> None:
-    slowest_s = 8 if script.speed_mps > 12 else 6
-    length_m = max(script.between(2.5, slowest_s) * script.speed_mps, 18.0)
+    if 8 < script.speed_mps < 16 and script.chance(0.25):
+        seconds = script.between(1.9, 2.5)
+    else:
+        seconds = script.between(2.5, 8 if script.speed_mps > 12 else 6)
+    length_m = max(seconds * script.speed_mps, 18.0)
     end_m = script.distance_m + length_m
     if script.chance(0.3):
-        seconds = length_m / script.speed_mps + script.between(5, 9)
-        bend_m = _curve(script, script.side(), seconds, script.between(0.15, 1.2))
+        bend_s = seconds + script.between(5, 9)
+        bend_m = _curve(script, script.side(), bend_s, script.between(0.15, 1.2))
         lead_in_m = max(bend_m - length_m, 0) * script.between(0.3, 0.7)
         end_m += max(bend_m - length_m, lead_in_m)
         script.cover(lead_in_m)
@@ -127,7 +130,7 @@ def parked_car(script: Script) -> None:
     kind = "car" if script.chance(0.8) else "van"
     aside_m = script.between(0.4, 1.7)
     swing_m = 1.85 + script.between(0.6, 1.3) - aside_m
-    out_m = max(script.between(2.2, 4) * script.speed_mps, 13.0)
+    out_m = min(max(script.between(2.2, 4) * script.speed_mps, 13.0), 30.0)
     along_m = script.distance_m + out_m + BUMPER_M + script.between(0, 3)
     first = last = script.place(kind, along_m, script.kerb * aside_m)
     while script.chance(0.25):

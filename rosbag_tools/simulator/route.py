@@ -75,5 +75,5 @@ def _steering(progress: Array, easing: float) -> Array:
 
 
 def _sidestep(progress: Array, skew: float) -> Array:
-    """Sideways speed through a move of least jerk, with its peak early or late."""
-    return progress ** (2 + 2 * skew) * (1 - progress) ** (2 - 2 * skew)
+    """Sideways speed through a move: one wave of steering, with its peak early or late."""
+    return np.sin(np.pi * (progress - skew * progress * (1 - progress))) ** 2

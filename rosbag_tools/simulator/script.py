@@ -138,10 +138,18 @@ class Script:
 
     def halt(self, wait_s: float) -> Halt:
         """Brake to a standstill and wait. The next change of speed moves off."""
+        if self.chance(0.2):
+            radius_m = self.between(60, 250)
+            self.bend(self.side() * self.between(25, 45) / radius_m, radius_m)
+        hard_mps2 = self.between(3, 6) if self.chance(0.1) else None
         if self.speed_mps > 5:
-            self.reach(self.between(4.5, 5))
+            self.reach(self.between(4.5, 5), hard_mps2)
         braking_s = self.time_s
-        self.reach(0.0, min(self.vigour * self.between(0.9, 2.4), self.speed_mps / 1.2))
+        if not hard_mps2 and self.speed_mps > 2 and self.chance(0.25):  # Creep the last metres.
+            self.reach(self.between(0.7, 1.6))
+            self.ramp(self.between(0.5, 2.5), self.speed_mps * self.between(0.6, 1))
+        rate_mps2 = min(self.vigour * self.between(0.9, 2.4), self.speed_mps / 1.2)
+        self.reach(0.0, hard_mps2 or rate_mps2)
         still_s = self.time_s
         self.ramp(wait_s, 0.0)
         halt = Halt(self.distance_m, max(braking_s, still_s - 3), still_s, self.time_s + 0.3)
