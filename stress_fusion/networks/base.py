@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import is_exclusive
 
 Tensors = dict[str, Tensor]
@@ -33,6 +34,14 @@ class StreamingNetwork(nn.Module):
     def logit_count(self, layer: str) -> int:
         """One for each label, after one for ``background`` in an exclusive layer."""
         return len(self.labels[layer]) + is_exclusive(layer)
+
+    def mirror(self, observation: Tensors) -> Tensors:
+        """The same drive with left and right swapped."""
+        raise StressFusionError(f"{type(self).__name__} cannot mirror. Unset training.mirror.")
+
+    def augment(self, observation: Tensors) -> Tensors:
+        """A batch with whatever random changes it should learn to ignore."""
+        return observation
 
     def side_loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
         """The loss on its further outputs. Targets are NaN where nothing is to be learnt."""

@@ -1,0 +1,184 @@
+"""A recording as a network observes it, made by the vehicle's own `Observer` and cached."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stress_fusion import fusion
+from stress_fusion.encoders.base import Feature, fields
+from stress_fusion.encoders.registry import build_encoder
+from stress_fusion.errors import StressFusionError
+from stress_fusion.fusion.observer import Observer
+from stress_fusion.manifest import EncoderSpec
+from stress_fusion.sensors.samples import Array
+from stress_fusion.training.dataset import Recording
+from stress_fusion.training.objects import object_targets
+from stress_fusion.training.recipe import View
+from stress_fusion.training.storage import key_of, mapped, replacing
+
+MOTION_SIGNALS = ("speed", "yaw_rate")
+_TARGET = "target."
+_NOT_OBSERVING = {"events.py", "fusion.py", "gate.py", "heads.py"}
+
+
+@cache
+def _code_key() -> str:
+    """Changes with the code that makes observations, so that an upgrade finds no stale cache."""
+    paths = [*Path(fusion.__file__).parent.glob("*.py"), Path(__file__).with_name("objects.py")]
+    sources = [path.read_bytes() for path in sorted(paths) if path.name not in _NOT_OBSERVING]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
+class Feed:
+    """One encoder's stored features as a view lets them arrive."""
+
+    def __init__(self, recording: Recording, name: str, view: View) -> None:
+        self._recording, self._name = recording, name
+        self.delay, self.every = (
+            max([least, *(count for key, count in counts.items() if fnmatchcase(name, key))])
+            for counts, least in ((view.delay, 0), (view.every, 1))
+        )
+        self.blanked = [item.partition(".")[2] for item in view.drop if item.startswith(f"{name}.")]
+        self._blanks = np.zeros(recording.info.features[name].size, np.float32)
+        if self.blanked:
+            layout = build_encoder(recording.info.features[name].spec).layout
+            for field in self.blanked:
+                if field not in (layout.names or ()):
+                    raise StressFusionError(
+                        f"The {name} encoder has no field '{field}'. It has: "
+                        f"{', '.join(layout.names or ())}."
+                    )
+                fields(self._blanks, layout)[field] = np.nan
+
+    def values(self, rows: Array | int) -> Array:
+        """The values of some rows, as float32."""
+        return self._recording.features(self._name)["values"][rows] + self._blanks
+
+    def arrivals(self) -> dict[int, int]:
+        """The row that arrives at each tick."""
+        ticks = self._recording.features(self._name)["tick"].tolist()
+        return {tick + self.delay: row for row, tick in enumerate(ticks) if tick % self.every == 0}
+
+    def feature(self, row: int) -> Feature:
+        """One row as its encoder gave it."""
+        stored = self._recording.features(self._name)[row]
+        return Feature(
+            int(stored["tick"]), int(stored["stamp_ns"]), stored["values"] + self._blanks
+        )
+
+
+class Episode:
+    """What a network with these inputs observes of a recording through a view.
+
+    What the observer derives is cached beside the recording. Raw features, which may be large,
+    are read from their own files.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        encoders: Mapping[str, EncoderSpec],
+        inputs: Mapping[str, tuple[int, ...]],
+        view: View | None = None,
+    ) -> None:
+        view = view or View()
+        self.recording = recording
+        self.inputs = dict(inputs)
+        self._encoders = encoders
+        self._feeds = {
+            name: Feed(recording, name, view)
+            for name in sorted(encoders)
+            if name in recording.encoders and not any(fnmatchcase(name, p) for p in view.drop)
+        }
+        self._derived = [name for name in inputs if name.removesuffix("_known") not in encoders]
+        self._signals = (*self._feeds, *MOTION_SIGNALS)
+        self._marked = bool(recording.info.marks_key) and "objects" in inputs
+        self._folder = recording.folder / "cache"
+        self._source_key = key_of(
+            _code_key(),
+            recording.info.runs,
+            recording.info.marks_key,
+            {name: stored.key for name, stored in recording.info.features.items()},
+        )
+        self.key = key_of(
+            [(name, feed.delay, feed.every, feed.blanked) for name, feed in self._feeds.items()],
+            sorted(self._derived),
+        )
+        """The same for the views that make no difference to this recording."""
+        self._path = self._folder / f"{self._source_key}-{self.key}.npy"
+
+    def __len__(self) -> int:
+        return len(self.recording.ticks)
+
+    def prepare(self) -> None:
+        """Observe the recording, unless that is cached."""
+        if self._path.is_file():
+            return
+        table = None
+        for index, row in enumerate(self._observe()):
+            if table is None:
+                columns = [(name, value.dtype, value.shape) for name, value in row.items()]
+                table = np.zeros(len(self), columns)
+            table[index] = tuple(row.values())
+        with replacing(self._path) as file:
+            np.save(file, np.asarray(table))
+        for path in self._folder.glob("*.npy"):
+            if not path.name.startswith(self._source_key):
+                path.unlink(missing_ok=True)
+
+    def _observe(self) -> Iterator[dict[str, Array]]:
+        marks = self.recording.marks if self._marked else None
+        arrivals = {name: feed.arrivals() for name, feed in self._feeds.items()}
+        for drive in self.recording.drives:
+            observer = Observer(self._encoders, self._derived)
+            newest = dict.fromkeys(self._feeds, -1)
+            for index, tick in enumerate(self.recording.ticks[drive].tolist(), drive.start):
+                new = {name: rows[tick] for name, rows in arrivals.items() if tick in rows}
+                newest.update(new)
+                seen = observer.step(tick, {n: self._feeds[n].feature(r) for n, r in new.items()})
+                present = sum(1 << bit for bit, n in enumerate(self._signals) if n in seen.present)
+                rows = [row if name in seen.present else -1 for name, row in newest.items()]
+                result = {name: seen.arrays[name] for name in self._derived}
+                result |= {"present": np.array(present), "rows": np.array([*rows, -1], np.int32)}
+                if marks is not None:
+                    targets = object_targets(marks[index], seen)
+                    result |= {_TARGET + n: np.asarray(v, np.float32) for n, v in targets.items()}
+                yield result
+
+    @property
+    def _table(self) -> Array:
+        self.prepare()
+        return mapped(self._path)
+
+    def observation(self, part: slice) -> dict[str, Array]:
+        """The network's inputs over some ticks."""
+        table = self._table[part]
+        arrays = {name: table[name] for name in self._derived}
+        for name in self.inputs.keys() - arrays.keys():
+            encoder = name.removesuffix("_known")
+            arrays[name] = np.zeros((len(table), *self.inputs[name]), np.float32)
+            if encoder in self._feeds:
+                rows = table["rows"][:, self._signals.index(encoder)]
+                values = self._feeds[encoder].values(rows[rows >= 0])
+                known = np.isfinite(values)
+                arrays[name][rows >= 0] = np.where(known, values, 0) if name == encoder else known
+        return arrays
+
+    def side_targets(self, part: slice) -> dict[str, Array]:
+        """What the recording's object marks teach over some ticks."""
+        table = self._table[part]
+        names: Any = table.dtype.names
+        return {n.removeprefix(_TARGET): table[n] for n in names if n.startswith(_TARGET)}
+
+    def presence(self) -> list[tuple[frozenset[str], Array]]:
+        """Each set of inputs that was ever present, with a mask of its ticks."""
+        present = np.array(self._table["present"])
+        return [
+            (frozenset(n for i, n in enumerate(self._signals) if bits >> i & 1), present == bits)
+            for bits in np.unique(present).tolist()
+        ]

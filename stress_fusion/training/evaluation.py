@@ -1,0 +1,97 @@
+"""Running a model over a dataset's recordings, as the vehicle would. This needs no torch."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.fusion.heads import probabilities
+from stress_fusion.labels import is_exclusive
+from stress_fusion.manifest import EncoderSpec, LayerSpec
+from stress_fusion.model import Model
+from stress_fusion.runtime import Graph, Runtime
+from stress_fusion.sensors.samples import Array
+from stress_fusion.training.dataset import Recording
+from stress_fusion.training.episodes import Episode
+from stress_fusion.training.metrics import Prediction
+from stress_fusion.training.recipe import View
+from stress_fusion.training.targets import stretches
+
+CHUNK_TICKS = 256
+
+
+def chunks(stretch: slice) -> Iterator[slice]:
+    """A stretch of ticks in parts that are small enough to hold in memory."""
+    for start in range(stretch.start, stretch.stop, CHUNK_TICKS):
+        yield slice(start, min(start + CHUNK_TICKS, stretch.stop))
+
+
+def blank_logits(episode: Episode, layers: Mapping[str, LayerSpec]) -> dict[str, Array]:
+    """Room for each layer's logits."""
+    return {
+        name: np.zeros((len(episode), len(spec.labels) + is_exclusive(name)), np.float32)
+        for name, spec in layers.items()
+    }
+
+
+def check_encoders(encoders: Mapping[str, EncoderSpec], recordings: Iterable[Recording]) -> None:
+    """Refuse features that were made with other settings than a model's."""
+    for recording in recordings:
+        for name in encoders.keys() & recording.encoders:
+            stored = recording.info.features[name].spec
+            if stored != encoders[name]:
+                raise StressFusionError(
+                    f"The {name} features in {recording.folder} were made with "
+                    f"{stored.model_dump()}, but the model reads {encoders[name].model_dump()}. "
+                    "Run `stress-fusion dataset` again with that model as --model."
+                )
+
+
+def prediction_from(
+    episode: Episode, layers: Mapping[str, LayerSpec], logits: Mapping[str, Array]
+) -> Prediction:
+    """Turn the logits of each tick into probabilities."""
+    result = {name: np.empty((len(episode), len(spec.labels))) for name, spec in layers.items()}
+    for present, ticks in episode.presence():
+        for layer, spec in layers.items():
+            result[layer][ticks] = probabilities(logits[layer][ticks], layer, spec, present)
+    return Prediction(episode.recording, layers, result)
+
+
+def step_graph(graph: Graph, observations: Iterable[Mapping[str, Array]]) -> dict[str, Array]:
+    """Run an exported network tick by tick through the parts of one drive."""
+    state = np.zeros(graph.inputs["state"], np.float32)
+    steps = []
+    for observation in observations:
+        for index in range(len(next(iter(observation.values())))):
+            inputs = {
+                name: np.ascontiguousarray(values[index][None, None])
+                for name, values in observation.items()
+                if name in graph.inputs
+            }
+            outputs = graph.run({**inputs, "state": state})
+            state = outputs.pop("next_state")
+            steps.append(outputs)
+    return {name: np.stack([step[name][0, 0] for step in steps]) for name in steps[0]}
+
+
+def predict(
+    model: Model, recordings: Sequence[Recording], view: View | None = None
+) -> list[Prediction]:
+    """What a model's exported networks say about each recording."""
+    encoders = model.manifest.encoders
+    check_encoders(encoders, recordings)
+    results: list[dict[str, Array]] = [{} for _ in recordings]
+    for name, network in model.manifest.networks.items():
+        graph = Graph(model.graph_path(name), Runtime(precision="fp32"))
+        inputs = {key: shape[2:] for key, shape in graph.inputs.items() if key != "state"}
+        for recording, result in zip(recordings, results, strict=True):
+            episode = Episode(recording, encoders, inputs, view)
+            logits = blank_logits(episode, network.layers)
+            for stretch in stretches(episode, network.layers):
+                outputs = step_graph(graph, map(episode.observation, chunks(stretch)))
+                for layer, values in logits.items():
+                    values[stretch] = outputs[layer]
+            result.update(prediction_from(episode, network.layers, logits).probabilities)
+    layers = model.manifest.layers
+    return [Prediction(item, layers, x) for item, x in zip(recordings, results, strict=True)]

@@ -1,0 +1,52 @@
+"""Losses for labels that leave some classes open. Each gives one value for each tick."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from stress_fusion.labels import is_exclusive
+from stress_fusion.manifest import LayerSpec
+
+_NEVER = -1e4
+
+
+def calibrated(logits: Tensor, layer: str, spec: LayerSpec) -> Tensor:
+    """Logits after the layer's temperature and its labels' biases."""
+    biases = [0.0] * is_exclusive(layer) + [label.bias for label in spec.labels.values()]
+    return logits / spec.temperature + logits.new_tensor(biases)
+
+
+def label_loss(
+    logits: Tensor, targets: Tensor, layer: str, gamma: float = 0.0, background_weight: float = 1.0
+) -> Tensor:
+    """The focal loss (Lin et al., 2017), which is cross-entropy where `gamma` is zero.
+
+    In an exclusive layer the probabilities of all the classes that could be true are summed,
+    so that nothing is learnt about how they divide.
+    """
+    taught, true = ~targets.isnan(), targets == 1
+    if is_exclusive(layer):
+        log_p = logits.log_softmax(-1).masked_fill(~true, _NEVER).logsumexp(-1, keepdim=True)
+        taught, background = taught[..., :1], true[..., :1]
+    else:
+        log_p, background = functional.logsigmoid(torch.where(true, logits, -logits)), ~true
+    loss = -log_p * torch.where(background, background_weight, 1.0)
+    if gamma:
+        loss = loss * (1 - log_p.exp()).clamp(min=1e-6) ** gamma
+    return (loss * taught).sum(-1)
+
+
+def distil_loss(logits: Tensor, base_logits: Tensor, targets: Tensor, layer: str) -> Tensor:
+    """How far a network has moved from its base on what the labels leave open.
+
+    The base's classes come first; later ones are new, and it has nothing to say about them.
+    """
+    logits, targets = (item[..., : base_logits.shape[-1]] for item in (logits, targets))
+    if not is_exclusive(layer):
+        loss = functional.binary_cross_entropy_with_logits(
+            logits, base_logits.sigmoid(), reduction="none"
+        )
+        return (loss * targets.isnan()).sum(-1)
+    ruled_out = targets == 0
+    ours, base = (x.masked_fill(ruled_out, _NEVER).log_softmax(-1) for x in (logits, base_logits))
+    return (base.exp() * (base - ours)).sum(-1)

@@ -1,0 +1,184 @@
+"""From a recipe, its base model and the data: which networks there will be, and what they claim."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from stress_fusion.encoders.registry import DRIVING_ENCODERS
+from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import Span
+from stress_fusion.manifest import EncoderSpec, LabelSpec, LayerSpec, NetworkSpec
+from stress_fusion.model import Model, load_model
+from stress_fusion.sensors.samples import Array
+from stress_fusion.training.dataset import UNKNOWN, Recording
+from stress_fusion.training.episodes import Episode
+from stress_fusion.training.evaluation import check_encoders
+from stress_fusion.training.recipe import DEFAULT_BASE, LayerRecipe, NetworkRecipe, Recipe
+from stress_fusion.training.targets import PRESENT, annotated_labels, mirrored, tellable, truth
+
+Notify = Callable[[str], object]
+
+
+class Plan(NamedTuple):
+    """One network to train."""
+
+    name: str
+    recipe: NetworkRecipe
+    spec: NetworkSpec
+    """It names every label that might be claimed, until `claimed` has looked at the data."""
+    base: NetworkSpec | None
+
+
+def base_model(recipe: Recipe) -> Model | None:
+    """The model that a recipe starts from."""
+    if recipe.base is None:
+        return None
+    return load_model(None if recipe.base == DEFAULT_BASE else recipe.base)
+
+
+def wanted_encoders(recipe: Recipe, base: Model | None) -> dict[str, EncoderSpec]:
+    """The encoders that a dataset for this recipe is made with."""
+    return {**(base.manifest.encoders if base else {}), **recipe.encoders} or dict(DRIVING_ENCODERS)
+
+
+def model_encoders(
+    recipe: Recipe, base: Model | None, recordings: Sequence[Recording], notify: Notify
+) -> dict[str, EncoderSpec]:
+    """The new model's encoders: those of its base as they are, others as the data was made."""
+    encoders = wanted_encoders(recipe, base)
+    for name, wanted in encoders.items():
+        made = [item.info.features[name].spec for item in recordings if name in item.encoders]
+        is_free = not base or name not in base.manifest.encoders or name in recipe.encoders
+        if is_free and made and made[0].kind == wanted.kind and made[0] != wanted:
+            notify(f"The {name} encoder keeps the dataset's settings: {made[0].settings}.")
+            encoders[name] = made[0]
+    check_encoders(encoders, recordings)
+    return encoders
+
+
+def plans(
+    recipe: Recipe, base: Model | None, recordings: Sequence[Recording], notify: Notify
+) -> list[Plan]:
+    """The networks that the recipe names and the training recordings have labels for."""
+    annotated = annotated_labels(recordings)
+    if recipe.training.mirror:
+        for labels in annotated.values():
+            labels += [other for other in map(mirrored, labels) if other not in labels]
+    old = base.manifest.networks if base else {}
+    recipes = recipe.networks or {
+        name: NetworkRecipe(new_layers=index == 0) for index, name in enumerate(old)
+    }
+    if not recipes:
+        raise StressFusionError("The recipe names no network, and no base model to go on from.")
+    owners = {layer: name for name in old if name not in recipes for layer in old[name].layers}
+    bases = {}
+    for name, network in recipes.items():
+        if not network.architecture and name not in old:
+            raise StressFusionError(
+                f"The recipe's network '{name}' names no architecture, and no base model has it."
+            )
+        bases[name] = None if network.architecture else old[name]
+        for layer in [*(() if network.architecture else old[name].layers), *network.layers]:
+            if owners.setdefault(layer, name) != name:
+                raise StressFusionError(
+                    f"The networks '{owners[layer]}' and '{name}' would both tell the {layer} "
+                    "layer. Use one name for both, or no base model."
+                )
+    for layer in [layer for layer in annotated if layer not in owners]:
+        taker = next((name for name, network in recipes.items() if network.new_layers), None)
+        if taker:
+            owners[layer] = taker
+        else:
+            notify(f"No network in the recipe learns the {layer} layer.")
+    result = []
+    for name, network in recipes.items():
+        layers = {layer: annotated.get(layer, []) for layer in owners if owners[layer] == name}
+        if any(layers.values()):
+            result.append(Plan(name, network, _spec(network, bases[name], layers), bases[name]))
+    return result
+
+
+def _spec(
+    recipe: NetworkRecipe, base: NetworkSpec | None, annotated: Mapping[str, Sequence[str]]
+) -> NetworkSpec:
+    layers = {}
+    for layer, found in annotated.items():
+        old = (base.layers if base else {}).get(layer, LayerSpec(labels={}))
+        wanted = recipe.layers.get(layer, LayerRecipe())
+        labels = {}
+        for label in [*old.labels, *wanted.labels, *(found if recipe.new_labels else ())]:
+            spec = old.labels.get(label, LabelSpec(needs=[]))
+            labels[label] = spec.model_copy(
+                update={"needs": wanted.fixed(label).get("needs", spec.needs)}
+            )
+        if labels:
+            layers[layer] = LayerSpec(labels=labels, temperature=old.temperature)
+    return NetworkSpec(
+        architecture=recipe.architecture or (base.architecture if base else ""),
+        settings={**(base.settings if base else {}), **recipe.settings},
+        layers=layers,
+    )
+
+
+def claimed(plan: Plan, episodes: Sequence[Episode], mirror: bool, notify: Notify) -> NetworkSpec:
+    """The network with the labels of its base, and those that the episodes have examples of.
+
+    A label that nobody gave any `needs` gets the inputs that its examples were seen with.
+    """
+    layers = {}
+    for layer, spec in plan.spec.layers.items():
+        inherited = (
+            plan.base.layers[layer].labels if plan.base and layer in plan.base.layers else {}
+        )
+        labels = {}
+        for label, item in spec.labels.items():
+            names = [label, mirrored(label)] if mirror else [label]
+            examples = [(truth(e.recording, layer, names) == PRESENT).any(1) for e in episodes]
+            if not item.needs:
+                item = item.model_copy(update={"needs": _seen_with(episodes, examples)})
+            alone = LayerSpec(labels={label: item})
+            pairs = zip(episodes, examples, strict=True)
+            is_taught = any(ticks.any() and tellable(e, alone)[ticks].any() for e, ticks in pairs)
+            if is_taught or label in inherited:
+                labels[label] = item
+            if not is_taught and any(ticks.any() for ticks in examples):
+                needs = " or ".join(map("+".join, item.needs)) or "any of the model's encoders"
+                notify(f"{layer}.{label} is not taught: its examples lack the data of {needs}.")
+            elif not is_taught and label not in inherited:
+                notify(f"{layer}.{label} has no training example, so the model does not claim it.")
+        if labels:
+            layers[layer] = spec.model_copy(update={"labels": labels})
+    return plan.spec.model_copy(update={"layers": layers})
+
+
+def _seen_with(episodes: Iterable[Episode], examples: Iterable[Array]) -> list[list[str]]:
+    """The least sets of inputs that were present for a tenth or more of a label's ticks."""
+    counts: Counter[frozenset[str]] = Counter()
+    for episode, example in zip(episodes, examples, strict=True):
+        for present, ticks in episode.presence():
+            counts[present] += int((ticks & example).sum())
+    enough = max(1, min(counts.total() / 10, max(counts.values(), default=0)))
+    common = [present for present, count in counts.items() if present and count >= enough]
+    return sorted(sorted(item) for item in common if not any(other < item for other in common))
+
+
+def hold_out(recordings: Sequence[Recording], share: float) -> list[Recording]:
+    """Make validation data of the ends of training recordings, where no label is lost by it."""
+
+    def labelled(spans: Iterable[Span]) -> Counter[tuple[str, str]]:
+        return Counter((span.layer, span.label) for span in spans if span.label != UNKNOWN)
+
+    left = labelled(x for item in recordings if item.info.split == "train" for x in item.info.spans)
+    result = []
+    for recording in recordings:
+        spans, times_s = recording.info.spans, recording.times_s
+        cut_s = float(times_s[int((len(times_s) - 1) * (1 - share))])
+        held = labelled(span for span in spans if span.end_s > cut_s)
+        if recording.info.split != "train" or not held or any(left[k] <= held[k] for k in held):
+            result.append(recording)
+            continue
+        left -= held
+        for split, hidden in (("train", (cut_s, times_s[-1] + 1)), ("validation", (-1.0, cut_s))):
+            unknown = [Span(*hidden, layer, UNKNOWN) for layer in recording.info.annotated]
+            result.append(recording.changed(split=split, spans=[*spans, *unknown]))
+    return result

@@ -1,0 +1,63 @@
+"""Reading and writing weights, which are safetensors and never pickles."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.model import Model
+from stress_fusion.networks.base import StreamingNetwork, Tensors
+from stress_fusion.networks.registry import build_network
+from stress_fusion.training.storage import replacing
+
+_NEW_LOGIT = -4.0
+
+
+def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
+    """Write tensors, whole or not at all."""
+    copies = {name: item.detach().cpu().clone().contiguous() for name, item in tensors.items()}
+    with replacing(path) as file:
+        file.write(safetensors.torch.save(copies))
+
+
+def load_tensors(path: Path) -> Tensors:
+    """Read tensors."""
+    try:
+        return safetensors.torch.load(path.read_bytes())
+    except safetensors.SafetensorError as error:
+        raise StressFusionError(f"{path} is damaged: {error}") from error
+
+
+def load_network(model: Model, name: str) -> StreamingNetwork:
+    """One of a model's networks, in torch."""
+    network = build_network(model.manifest.networks[name], model.manifest.encoders)
+    try:
+        network.load_state_dict(load_tensors(model.weights_path(name)))
+    except RuntimeError as error:
+        raise StressFusionError(
+            f"{model.weights_path(name)} does not fit the model's manifest: {error}"
+        ) from error
+    return network.eval()
+
+
+def take_over(network: StreamingNetwork, base: StreamingNetwork) -> None:
+    """Start from a base's weights, in a network that may have more labels and inputs.
+
+    Whatever is new comes after the old along each axis. A new input starts unheard, and a new
+    label improbable, so that at first the network says what its base says.
+    """
+    new = network.state_dict()
+    with torch.no_grad():
+        for name, old in base.state_dict().items():
+            ours = new.get(name)
+            if ours is None or any(a < b for a, b in zip(ours.shape, old.shape, strict=False)):
+                raise StressFusionError(
+                    f"The base model's weights ({name}) do not fit these network settings. "
+                    "Keep its sizes, or name an architecture to train afresh."
+                )
+            if ours.shape != old.shape:
+                ours.fill_(_NEW_LOGIT if name.endswith("bias") else 0.0)
+            ours[tuple(map(slice, old.shape))] = old
