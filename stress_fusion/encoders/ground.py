@@ -1,0 +1,117 @@
+"""Where the ground is in a LiDAR sweep: a plane near the vehicle, then followed outwards."""
+
+import math
+
+import numpy as np
+
+from stress_fusion.sensors.samples import Array
+
+SECTORS = 90
+RING_EDGES_M = np.concatenate([np.arange(0, 20), np.arange(20, 82, 2)])
+RINGS = len(RING_EDGES_M) - 1
+RING_OF_METRE = np.repeat(np.arange(RINGS, dtype=np.int32), np.diff(RING_EDGES_M))
+RING_M = (RING_EDGES_M[:-1] + RING_EDGES_M[1:]) / 2
+
+PLANE_CELLS = 500
+PLANE_TRIALS = np.random.RandomState(0).random_sample((128, 3))
+"""Fixed draws, so that a sweep always gives the same plane."""
+MIN_PLANE_CELLS = 12
+MAX_TILT = math.tan(math.radians(20))
+ON_GROUND_M = 0.12
+KERB_M = 0.2
+UPRIGHT_M = (0.35, 2.2)
+"""A cell with a point this far above its lowest one has something standing in it."""
+SLOPE_CHANGE = 0.08
+MAX_SLOPE = 0.2
+"""Against the plane."""
+
+
+def find_ground(
+    x: Array, y: Array, z: Array, origin: tuple[float, float, float] | None
+) -> tuple[Array, Array]:
+    """The plane ``z = a x + b y + c`` under the vehicle, and each point's height above ground.
+
+    The mounting only tells where the sensor looks from: ``base_link`` need not be on the ground.
+    """
+    sensor = origin or (0.0, 0.0, 0.0)
+    cell = _cells(x - sensor[0], y - sensor[1])
+    lowest = np.flatnonzero(z == _least(cell, z)[cell])
+    lowest = lowest[np.unique(cell[lowest], return_index=True)[1]][:PLANE_CELLS]
+    plane = _fit_plane(np.column_stack([x[lowest], y[lowest], z[lowest]]).astype(float), sensor)
+    if plane is None:
+        # No ground in view, as when the cloud was filtered before it came to us.
+        plane = np.array([0, 0, min(0 if origin else math.inf, np.percentile(z, 1))], np.float32)
+        return plane, z - plane[2]
+
+    height = z - (plane[0] * x + plane[1] * y + plane[2])
+    floor = _least(cell, height)
+    above = height - floor[cell]
+    flat = np.isfinite(floor)
+    flat[cell[(above > UPRIGHT_M[0]) & (above < UPRIGHT_M[1])]] = False
+    level = _follow(floor.reshape(RINGS, SECTORS), flat.reshape(RINGS, SECTORS))
+    return plane, height - level.ravel()[cell]
+
+
+def _cells(x: Array, y: Array) -> Array:
+    """The polar cell of each point, numbered from the sensor outwards."""
+    ring = RING_OF_METRE.take(np.sqrt(x * x + y * y).astype(np.intp), mode="clip")
+    turn = (np.arctan2(y, x) + math.pi) * (SECTORS / (2 * math.pi))
+    cell: Array = ring * SECTORS + np.minimum(turn.astype(np.intp), SECTORS - 1)
+    return cell
+
+
+def _least(cell: Array, values: Array) -> Array:
+    least = np.full(RINGS * SECTORS, np.inf, values.dtype)
+    np.minimum.at(least, cell, values)
+    return least
+
+
+def _fit_plane(points: Array, sensor: tuple[float, float, float]) -> Array | None:
+    """The roughly level plane below the sensor with most points on it and fewest under it."""
+    if len(points) < MIN_PLANE_CELLS:
+        return None
+    first, second, third = points[(PLANE_TRIALS.T * len(points)).astype(int)]
+    normal = np.cross(second - first, third - first)
+    usable = np.hypot(normal[:, 0], normal[:, 1]) < MAX_TILT * np.abs(normal[:, 2])
+    slopes = -normal[usable, :2] / normal[usable, 2:]
+    planes = np.column_stack([slopes, first[usable, 2] - (slopes * first[usable, :2]).sum(axis=1)])
+    planes = planes[planes @ (sensor[0], sensor[1], 1) < sensor[2] - ON_GROUND_M]
+    if not len(planes):
+        return None
+    design = np.column_stack([points[:, :2], np.ones(len(points))])
+    heights = points[:, 2] - planes @ design.T
+    closeness = np.maximum(1 - np.abs(heights) / ON_GROUND_M, 0)
+    # What lies in the vehicle's own lane counts for more than the pavements and verges beside it.
+    weights = np.where(np.abs(points[:, 1]) < 2.5, 2.0, 1.0)
+    best = np.argmax((closeness - 0.5 * (heights < -KERB_M)) @ weights)
+    on = closeness[best] > 0
+    if on.sum() < MIN_PLANE_CELLS:
+        return None
+    # The slight pull towards level settles points that lie along one line, such as a wall's foot.
+    moments = design[on].T @ design[on] + np.diag([3.0, 3.0, 0.0])
+    return np.linalg.solve(moments, design[on].T @ points[on, 2]).astype(np.float32)
+
+
+def _follow(floor: Array, flat: Array) -> Array:
+    """The ground's level in every cell, given the lowest point of each, walking outwards."""
+    level = np.zeros_like(floor)
+    last, last_m, slope = np.zeros(SECTORS), np.zeros(SECTORS), np.zeros(SECTORS)
+    seen = np.isfinite(floor)
+    floor = np.where(seen, floor, 1e3)
+    beside = np.full(SECTORS + 2, np.nan)
+    for ring in np.flatnonzero(seen.any(axis=1)):
+        low, gap_m = floor[ring], RING_M[ring] - last_m
+        expected = last + slope * np.minimum(gap_m, 15)
+        step = low - expected
+        allowed = KERB_M + flat[ring] * SLOPE_CHANGE * np.minimum(gap_m, 4)
+        ground = np.abs(step) < allowed
+        # A sector that lost the ground behind an obstacle finds it again on the plane, or beside.
+        beside[1:-1] = np.where(ground, low, np.nan)
+        offset = np.fmin(np.abs(low - beside[:-2]), np.abs(low - beside[2:]))
+        ground |= flat[ring] & (np.fmin(offset, np.abs(low)) < ON_GROUND_M)
+        level[ring] = np.where(ground, low, expected)
+        change = ground * flat[ring] * step / (gap_m + 4)
+        slope = np.minimum(np.maximum(slope + change, -MAX_SLOPE), MAX_SLOPE)
+        last = np.where(ground, low, last)
+        last_m[ground] = RING_M[ring]
+    return level
