@@ -1,0 +1,165 @@
+"""ELAN's annotation format: tiers of text over time."""
+
+import mimetypes
+import xml.etree.ElementTree as ET
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from stress_fusion.errors import StressFusionError
+
+MAX_BYTES = 64 << 20
+
+
+class Annotation(NamedTuple):
+    """Text on a tier, in milliseconds of the recording."""
+
+    tier: str
+    start_ms: float
+    end_ms: float
+    text: str
+
+
+def read_annotations(path: Path) -> tuple[list[str], list[Annotation]]:
+    """A file's tiers, and all its annotations with their times worked out."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise StressFusionError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB.")
+        root = ET.parse(path).getroot()
+        if root.tag != "ANNOTATION_DOCUMENT":
+            raise ValueError("it has no ANNOTATION_DOCUMENT")
+        tiers = root.findall("TIER")
+        spans = _aligned_spans(root)
+        _add_referring_spans(tiers, spans)
+        # ELAN's clock starts this far into the first of the linked media.
+        media = root.find("HEADER/MEDIA_DESCRIPTOR")
+        origin_ms = 0.0 if media is None else float(media.get("TIME_ORIGIN") or 0)
+        found = []
+        for tier in tiers:
+            for item in tier.findall("ANNOTATION/*"):
+                start, end = spans[item.attrib["ANNOTATION_ID"]]
+                text = item.findtext("ANNOTATION_VALUE", "").strip()
+                name = tier.attrib["TIER_ID"]
+                found.append(Annotation(name, origin_ms + start, origin_ms + end, text))
+        return [tier.attrib["TIER_ID"] for tier in tiers], found
+    except KeyError as error:
+        raise StressFusionError(f"{path} is damaged: {error} cannot be resolved.") from error
+    except (ET.ParseError, ValueError, LookupError) as error:
+        raise StressFusionError(f"{path} is not an ELAN file: {error}.") from error
+    except OSError as error:
+        raise StressFusionError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _aligned_spans(root: ET.Element) -> dict[str, tuple[float, float]]:
+    slots = [(s.attrib["TIME_SLOT_ID"], s.get("TIME_VALUE")) for s in root.iter("TIME_SLOT")]
+    times = {name: float(value) for name, value in slots if value}
+    ends = {}
+    for tier in root.findall("TIER"):
+        following = {}
+        for item in tier.iter("ALIGNABLE_ANNOTATION"):
+            first, last = item.attrib["TIME_SLOT_REF1"], item.attrib["TIME_SLOT_REF2"]
+            ends[item.attrib["ANNOTATION_ID"]] = first, last
+            following[first] = last
+        for slot in [slot for slot in following if slot in times]:
+            chain = [slot, following.pop(slot)]
+            while chain[-1] not in times and chain[-1] in following:
+                chain.append(following.pop(chain[-1]))
+            if chain[-1] in times:
+                _spread(chain, times)
+    _spread([name for name, _ in slots], times)
+    return {name: (times[first], times[last]) for name, (first, last) in ends.items()}
+
+
+def _spread(slots: Sequence[str], times: dict[str, float]) -> None:
+    """Space the slots that have no time evenly between those that do, as ELAN shows them."""
+    timed = [number for number, slot in enumerate(slots) if slot in times]
+    if not timed:
+        return
+    for low, high in zip([-1, *timed], [*timed, len(slots)], strict=True):
+        start = times[slots[low]] if low >= 0 else 0.0
+        end = times[slots[high]] if high < len(slots) else start
+        for number in range(low + 1, high):
+            times[slots[number]] = start + (end - start) * (number - low) / (high - low)
+
+
+def _add_referring_spans(tiers: list[ET.Element], spans: dict[str, tuple[float, float]]) -> None:
+    """A reference takes its parent's time, shared evenly with its siblings on the same tier."""
+    families: dict[str, list[list[str]]] = {}
+    for tier in tiers:
+        after: dict[str, dict[str | None, list[str]]] = {}
+        for item in tier.iter("REF_ANNOTATION"):
+            siblings = after.setdefault(item.attrib["ANNOTATION_REF"], {})
+            previous = item.get("PREVIOUS_ANNOTATION")
+            siblings.setdefault(previous, []).append(item.attrib["ANNOTATION_ID"])
+        for parent, siblings in after.items():
+            ordered = siblings.pop(None, [])
+            for name in ordered:
+                ordered += siblings.pop(name, [])
+            families.setdefault(parent, []).append(ordered)
+    known = list(spans)
+    for parent in known:
+        start, end = spans[parent]
+        for children in families.pop(parent, []):
+            step = (end - start) / max(1, len(children))
+            spans.update(
+                (name, (start + i * step, start + (i + 1) * step))
+                for i, name in enumerate(children)
+            )
+            known += children
+
+
+def document(
+    tiers: Mapping[str, str],
+    vocabularies: Mapping[str, Sequence[str]],
+    annotations: Sequence[Annotation],
+    media: str | None = None,
+) -> str:
+    """An EAF 3.0 file. Each tier names the vocabulary that ELAN offers for it.
+
+    The same arguments give the same text, so the date that the format requires is fixed.
+    """
+    add = ET.SubElement
+    root = ET.Element(
+        "ANNOTATION_DOCUMENT",
+        {
+            "AUTHOR": "",
+            "DATE": "1970-01-01T00:00:00+00:00",
+            "FORMAT": "3.0",
+            "VERSION": "3.0",
+            "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
+            "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
+        },
+    )
+    header = add(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    if media:
+        kind, url = mimetypes.guess_type(media)[0] or "unknown", f"./{quote(media)}"
+        add(header, "MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE=kind, RELATIVE_MEDIA_URL=url)
+    add(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(annotations))
+    order = add(root, "TIME_ORDER")
+    edges = [(round(a[side]), i, side) for i, a in enumerate(annotations) for side in (1, 2)]
+    slots = {}
+    for number, (time_ms, i, side) in enumerate(sorted(edges), 1):
+        slots[i, side] = f"ts{number}"
+        add(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(time_ms))
+    elements = {
+        name: add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name)
+        for name, kind in tiers.items()
+    }
+    for i, item in enumerate(annotations):
+        ends = {"TIME_SLOT_REF1": slots[i, 1], "TIME_SLOT_REF2": slots[i, 2]}
+        outer = add(elements[item.tier], "ANNOTATION")
+        inner = add(outer, "ALIGNABLE_ANNOTATION", ends, ANNOTATION_ID=f"a{i + 1}")
+        add(inner, "ANNOTATION_VALUE").text = item.text
+    for name in vocabularies:
+        kind_of_tier = {"LINGUISTIC_TYPE_ID": name, "CONTROLLED_VOCABULARY_REF": name}
+        add(root, "LINGUISTIC_TYPE", kind_of_tier, TIME_ALIGNABLE="true")
+    add(root, "LANGUAGE", LANG_ID="und", LANG_LABEL="undetermined (und)")
+    for name, words in vocabularies.items():
+        vocabulary = add(root, "CONTROLLED_VOCABULARY", CV_ID=name)
+        add(vocabulary, "DESCRIPTION", LANG_REF="und")
+        for word in words:
+            entry = add(vocabulary, "CV_ENTRY_ML", CVE_ID=f"{name}.{word}")
+            add(entry, "CVE_VALUE", LANG_REF="und").text = word
+    ET.indent(root, "    ")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ET.tostring(root, encoding="unicode")}\n'
