@@ -68,7 +68,7 @@ def from_named(named: Sequence[Box]) -> Array:
     if named and all(box.name.strip().isdigit() for box in named):
         raise StressFusionError(
             f"its classes are numbers, such as {named[0].name}, whose meaning differs between "
-            "detectors. Publish names such as car, person or traffic_light as class_id."
+            "detectors. Name them under the camera in the rig, as in classes: {1: car, 7: person}."
         )
     known = [(box, kind) for box in named for kind in kinds_of(box.name)]
     scores = np.array([box.score for box, _ in known], np.float32)

@@ -1,7 +1,7 @@
 """The camera encoder: the objects in the newest frame."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from stress_fusion.encoders.detector import Detector
 from stress_fusion.encoders.layouts import CAMERA
 from stress_fusion.encoders.lights import lamp_colours
 from stress_fusion.encoders.pictures import is_blank
+from stress_fusion.errors import StressFusionError
 from stress_fusion.runtime import Runtime
-from stress_fusion.sensors.samples import Array, Calibration, Frame, Picture, Samples
+from stress_fusion.sensors.samples import Array, Calibration, Frame, Picture, Sample, Samples
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_PIXELS = 185_000
 WIDEST_ASPECT = 3.3
 """Frames are decoded before their shape is known, at a width that is enough for this one."""
+SAME_FRAME_NS = 50_000_000
 LAMP_BOX_PX = 24
 """A light that is lower than this in a reduced frame is read from a larger one."""
 
@@ -41,6 +43,7 @@ class CameraEncoder(Encoder):
         self.channels = (self._frames, self._detections)
         self.source = detector
         self._pixels = int(pixels)
+        self._decode_width = math.isqrt(int(pixels * WIDEST_ASPECT))
         self._min_score = min_score
         self.detector: Detector | None = None
 
@@ -52,26 +55,46 @@ class CameraEncoder(Encoder):
             self.detector = Detector(self.source, runtime)
 
     def encode(self, tick: int, samples: Samples) -> Feature:
-        found = samples.get(self._frames if self.detector else self._detections)
-        if not found:
+        frames = samples.get(self._frames, ())
+        if self.detector is None:
+            given = samples.get(self._detections)
+            return self._encode_given(tick, given[-1], frames) if given else Feature(tick)
+        if not frames:
             return Feature(tick)
-        stamp_ns, newest = found[-1]
-        if self.detector:
-            picture = newest.decode(math.isqrt(int(self._pixels * WIDEST_ASPECT)))
-            if is_blank(picture.rgb):
-                return Feature(tick)
-            boxes = distinct(self.detector.detect(picture, self._pixels, self._min_score))
-            _read_lamps(boxes, newest, picture)
+        stamp_ns, frame = frames[-1]
+        picture = frame.decode(self._decode_width)
+        if is_blank(picture.rgb):
+            return Feature(tick)
+        boxes = distinct(self.detector.detect(picture, self._pixels, self._min_score))
+        _read_lamps(boxes, frame, picture)
+        values = _pack(boxes, picture.published_size, frame.calibration)
+        return Feature(tick, stamp_ns, values, frame.frame_id)
+
+    def _encode_given(self, tick: int, sample: Sample, frames: Sequence[Sample]) -> Feature:
+        """The vehicle's own boxes. Images, if the rig has them too, add size and lamp colour."""
+        stamp_ns, given = sample
+        boxes, size = distinct(from_named(given.boxes)), given.calibration.size
+        if frames and (size is None or len(_unread_lights(boxes))):
+            frame_ns, frame = min(frames, key=lambda item: abs(item.stamp_ns - stamp_ns))
+            picture = frame.decode(self._decode_width)
             size = picture.published_size
-        else:
-            boxes, size = distinct(from_named(newest.boxes)), newest.calibration.size
-        return Feature(tick, stamp_ns, _pack(boxes, size, newest.calibration), newest.frame_id)
+            if abs(frame_ns - stamp_ns) <= SAME_FRAME_NS:
+                _read_lamps(boxes, frame, picture)
+        if size is None:
+            raise StressFusionError(
+                "boxes cannot be placed without the size of their image. In the rig, give "
+                f"{self._frames} a 'size: [width, height]', or its CameraInfo topic as 'info'."
+            )
+        return Feature(tick, stamp_ns, _pack(boxes, size, given.calibration), given.frame_id)
+
+
+def _unread_lights(boxes: Array) -> Array:
+    return np.flatnonzero((boxes["kind"] == TRAFFIC_LIGHT) & np.isnan(boxes["colour"][:, 0]))
 
 
 def _read_lamps(boxes: Array, frame: Frame, picture: Picture) -> None:
     """Fill in the colour of the traffic lights."""
-    corners = boxes["corners"]
-    lights = np.flatnonzero(boxes["kind"] == TRAFFIC_LIGHT)
+    corners, lights = boxes["corners"], _unread_lights(boxes)
     boxes["colour"][lights] = 0
     # What lies on the body of a vehicle is a tail light. Just under its top may be a light beyond.
     bodies = corners[FAMILY[boxes["kind"].astype(int)] == CAR]
@@ -88,16 +111,15 @@ def _read_lamps(boxes: Array, frame: Frame, picture: Picture) -> None:
         boxes["colour"][row] = lamp_colours(rgb, corners[row] * scale)
 
 
-def _pack(boxes: Array, size: tuple[int, int] | None, calibration: Calibration) -> Array:
+def _pack(boxes: Array, size: tuple[int, int], calibration: Calibration) -> Array:
     values = blank(CAMERA)
     feature = fields(values, CAMERA)
     feature["boxes"][: len(boxes)] = boxes
     feature["distortion"] = calibration.distortion
-    if size:
-        feature["size"] = size
+    feature["size"] = size
     if calibration.intrinsics:
         # A driver may publish a smaller image than the one that it was calibrated on.
-        scale = np.divide(size, calibration.size) if size and calibration.size else np.ones(2)
+        scale = np.divide(size, calibration.size or size)
         feature["intrinsics"] = np.tile(scale, 2) * calibration.intrinsics
     if calibration.pose is not None:
         feature["pose"] = calibration.pose

@@ -15,6 +15,10 @@ from stress_fusion.sensors.samples import Array, Picture
 
 CELL_PX = 32
 """The backbone's stride. A part of a cell counts as a whole one, which would shift the boxes."""
+TRAINED_CELLS = 20
+"""Along the short side of DETR's training pictures, which was 480 to 800 pixels."""
+SOFTMAX_DETECTORS = ("detr", "yolos")
+"""Their last class is "nothing". The later DETR variants score each class on its own."""
 ASPECT_WEIGHT = 8
 """When a size is chosen, 1% of stretch is as bad as this many percent of pixels not used."""
 
@@ -42,7 +46,7 @@ class Detector:
     def __init__(self, source: str, runtime: Runtime) -> None:
         runtime.check()
         export = exported("detection", source)
-        self._softmax = export.facts["softmax"]
+        self._model_type = export.facts["model_type"]
         self._is_kind = np.zeros((export.facts["shapes"]["logits"][1], len(OBJECT_CLASSES)))
         for index, name in export.facts["classes"].items():
             self._is_kind[int(index), list(kinds_of(name)[:1])] = 1
@@ -58,17 +62,29 @@ class Detector:
         rgb = resize(picture.rgb, *input_size(picture.published_size, pixels))
         outputs = self.graph.run({"rgb": rgb[None]})
         kinds, scores = self._classify(outputs["logits"][0].astype(np.float64))
-        size = np.array(picture.published_size)
-        centre, half = outputs["boxes"][0, :, :2] * size, outputs["boxes"][0, :, 2:] * size / 2
-        corners = np.hstack([np.maximum(centre - half, 0), np.minimum(centre + half, size)])
+        centre, half = outputs["boxes"][0, :, :2], outputs["boxes"][0, :, 2:] / 2
+        corners = np.hstack([centre - half, centre + half])
+        if self._model_type == "detr":
+            corners = _centred(corners, rgb.shape[1::-1])
+        corners = np.clip(corners, 0, 1) * np.tile(picture.published_size, 2)
         return new_boxes(corners, kinds, scores)[scores >= min_score]
 
     def _classify(self, logits: Array) -> tuple[Array, Array]:
         """Each query's likeliest class, and the probability of that class's family."""
-        if not self._softmax:
+        if self._model_type not in SOFTMAX_DETECTORS:
             by_kind = ((1 + np.tanh(logits / 2))[:, :, None] / 2 * self._is_kind).max(axis=1)
             return by_kind.argmax(axis=1), by_kind.max(axis=1)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         by_kind = odds / odds.sum(axis=1, keepdims=True) @ self._is_kind
         kinds = by_kind.argmax(axis=1)
         return kinds, (by_kind * (FAMILY[kinds, None] == FAMILY)).sum(axis=1)
+
+
+def _centred(corners: Array, size: tuple[int, ...]) -> Array:
+    """Undo the shift, down and to the right, of DETR's boxes on a small picture.
+
+    It knows a cell's place by the cell's far edge, and has learnt to allow for half a cell only
+    as large as those that it was trained on. Sides that lie on the picture's edge stay there.
+    """
+    shift = np.tile(np.maximum(CELL_PX / np.array(size) - 1 / TRAINED_CELLS, 0) / 2, 2)
+    return corners - shift * np.clip((1 - corners) / 0.05, 0, 1)

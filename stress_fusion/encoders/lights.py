@@ -1,19 +1,114 @@
-"""Which lamp of a traffic light is lit."""
+"""Which lamp of a traffic light is lit.
+
+A lamp is one small patch of a lamp's hue, brighter than its housing. That tells it from a yellow
+housing and from sky (too large), from leaves (scattered) and from unlit lenses (too dark).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from stress_fusion.sensors.samples import Array
+
+SIDE_PX = 16
+"""The box's short side is scaled to this, so that sizes below are in widths of the housing."""
+MARGIN = 0.35
+"""How far round the box to look, since a small box is seldom exact."""
+HUES_DEG = ((-55, -40, 8, 16), (10, 18, 55, 68), (100, 135, 190, 200))
+"""For red, amber and green: where the hue starts to fit, fits, and stops fitting."""
+PURE_GREEN_DEG = (95, 110, 135, 140)
+"""Leaves have these hues too, so only a vivid patch counts."""
+PLACES = ((1.0, 0.7, 0.35), (0.5, 1.0, 0.5), (0.35, 0.7, 1.0))
+"""For each colour, how well the top, middle and bottom of an upright box suit it."""
+MIN_CHROMA = 14
+
+_DEGREES = np.arange(256) * 360 / 256
+_FITS = np.array(
+    [
+        np.interp((_DEGREES + 60) % 360 - 60, hues, (0, 1, 1, 0))
+        for hues in (*HUES_DEG, PURE_GREEN_DEG)
+    ],
+    np.float32,
+)
+
+
+class _Lamp(NamedTuple):
+    evidence: float = 0.0
+    mass: float = 0.0
+    centre: tuple[float, float] = (0.0, 0.0)
 
 
 def lamp_colours(rgb: Array, corners: Array) -> Array:
     """Evidence from 0 to 1 of a lit red, amber and green lamp in a box of a picture."""
     import cv2
 
-    x1, y1, x2, y2 = np.maximum(corners, 0).astype(int)
+    side = max(min(corners[2:] - corners[:2]), max(corners[2:] - corners[:2]) / 6, 1)
+    low = np.maximum(corners[:2] - MARGIN * side, 0).astype(int)
+    high = np.ceil(np.maximum(corners[2:] + MARGIN * side, 0)).astype(int)
+    crop = rgb[low[1] : high[1], low[0] : high[0]]
+    if min(crop.shape[:2]) < 2:
+        return np.zeros(3)
+    scale = SIDE_PX / float(side)
+    shrink = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    size = np.ceil(np.array(crop.shape[1::-1]) * scale).astype(int).tolist()
     hue, saturation, value = cv2.split(
-        cv2.cvtColor(rgb[y1 : y2 + 1, x1 : x2 + 1], cv2.COLOR_RGB2HSV)
+        cv2.cvtColor(cv2.resize(crop, size, interpolation=shrink), cv2.COLOR_RGB2HSV_FULL)
     )
-    lit = (saturation > 90) & (value > 170)
-    masks = (hue < 8) | (hue > 165), (hue >= 8) & (hue < 32), (hue > 52) & (hue < 97)
-    shares = np.array([(lit & mask).mean() for mask in masks])
-    return np.clip(shares / 0.04, 0, 1) * (shares < 0.4)
+    chroma = value.astype(np.float32) * saturation / 255
+    red, amber, green, pure_green = _FITS[:, hue] * chroma
+    green = np.maximum(green, pure_green * (chroma > 110) * (value > 170))
+
+    box = (corners - np.tile(low, 2)) * scale
+    x1, y1, x2, y2 = np.maximum(box, 0).astype(int)
+    housing = np.sort(value[y1 : y2 + 1, x1 : x2 + 1], axis=None)
+    dark = float(housing[len(housing) // 4]) if len(housing) else 255.0
+    lamps = [
+        _find_lamp(colour, value, dark, box, places)
+        for colour, places in zip((red, amber, green), PLACES, strict=True)
+    ]
+    evidence = np.array([lamp.evidence for lamp in lamps])
+    # A bright red lamp has a yellow core, and an amber one a red fringe: they are one lamp.
+    if np.hypot(*np.subtract(lamps[0].centre, lamps[1].centre)) < SIDE_PX / 2:
+        evidence[int(lamps[0].mass >= lamps[1].mass)] = 0
+    return evidence
+
+
+def _find_lamp(
+    colour: Array, value: Array, dark: float, box: Array, places: tuple[float, ...]
+) -> _Lamp:
+    """The strongest patch in a map of one colour, and how much it looks like a lamp."""
+    import cv2
+
+    peak = float(colour.max())
+    if peak < MIN_CHROMA:
+        return _Lamp()
+    # Closing fills a white core, whose colour survives only in the glow around it.
+    patch = (colour > 0.55 * peak).astype(np.uint8)
+    closed = cv2.morphologyEx(patch, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
+    patch |= closed & (value > 200)
+    _, labels, stats, centres = cv2.connectedComponentsWithStats(patch)
+    masses = np.bincount(labels.ravel(), (colour * patch).ravel())
+    best = int(masses.argmax())
+    width, height, area = stats[best, 2:] / (SIDE_PX, SIDE_PX, SIDE_PX**2)
+    x, y = centres[best] + 0.5
+    brightness = float(value[labels == best].max())
+    outside = max(box[0] - x, x - box[2], box[1] - y, y - box[3]) / SIDE_PX
+    upright = box[3] - box[1] > 1.3 * (box[2] - box[0])
+    place = np.interp((y - box[1]) / (box[3] - box[1]), (0.25, 0.5, 0.75), places) if upright else 1
+
+    # The more washed out a lamp is, the less colour it keeps.
+    vivid = _ramp(peak, 25, 70) if brightness < 215 else _ramp(peak, MIN_CHROMA, 50)
+    stands_out = max(_ramp(brightness - dark, 15, 50), _ramp(peak, 110, 160))
+    lit = _ramp(brightness, 100, 170) * stands_out
+    shaped = _ramp(area, 0.01, 0.06) * _ramp(max(width, height), 1.6, 1.2)
+    shaped *= _ramp(min(width, height) / max(width, height), 0.15, 0.4)
+    rows, columns = np.ogrid[: len(colour), : colour.shape[1]]
+    near = np.hypot(columns + 0.5 - x, rows + 0.5 - y) < 0.65 * SIDE_PX
+    power = np.square(np.maximum(colour - 0.15 * peak, 0))
+    alone = _ramp(power[near].sum() / power.sum(), 0.5, 0.85) * _ramp(outside, 0.2, 0.0)
+    evidence = float(vivid * lit * shaped * alone * place)
+    return _Lamp(evidence, evidence * place * masses[best], (x, y))
+
+
+def _ramp(value: float, none: float, full: float) -> float:
+    return min(max((value - none) / (full - none), 0.0), 1.0)

@@ -8,9 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-SOFTMAX_DETECTORS = ("detr", "table-transformer", "yolos")
-"""Their last class is "nothing". The later DETR variants score each class on its own."""
-
 
 class Normalise(nn.Module):
     """From batches of height x width x RGB bytes to what a backbone was trained on."""
@@ -49,7 +46,7 @@ class ObjectDetector(nn.Module):
         config = self.model.config
         self.facts: dict[str, Any] = {
             "classes": {str(index): name for index, name in config.id2label.items()},
-            "softmax": config.model_type in SOFTMAX_DETECTORS,
+            "model_type": config.model_type,
         }
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
