@@ -1,0 +1,77 @@
+"""The vehicle's own signals, and its odometry."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stress_fusion.encoders.base import Encoder, Feature
+from stress_fusion.encoders.summaries import Held, mean_and_spread
+from stress_fusion.sensors.samples import Samples
+from stress_fusion.ticks import tick_time_ns
+
+
+class CanValues(NamedTuple):
+    """Means over a tick, in SI units. NaN is unknown."""
+
+    speed: float
+    """With `yaw_rate`: the signal, or else the odometry's."""
+    yaw_rate: float
+    steering_wheel_angle: float
+    steering_wheel_rate: float
+    steering_tire_angle: float
+    accelerator: float
+    brake: float
+    turn_signal: float
+    """The newest value: 1 is left and -1 is right."""
+    signal_speed: float
+    signal_yaw_rate: float
+    signal_yaw_rate_spread: float
+    odometry_speed: float
+    odometry_yaw_rate: float
+    odometry_yaw_rate_spread: float
+
+
+CAN = np.dtype([(name, "f4") for name in CanValues._fields])
+SIGNAL_CHANNELS = tuple(f"signals.{name}" for name in CanValues._fields[:8])
+
+
+class CanEncoder(Encoder):
+    """Summarises each signal over the tick."""
+
+    channels = (*SIGNAL_CHANNELS, "odometry")
+    layout = CAN
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._signals = {channel: Held(2) for channel in SIGNAL_CHANNELS}
+        self._odometry = Held(3)
+        self._stamp_ns = 0
+
+    def encode(self, tick: int, samples: Samples) -> Feature:
+        for channel, held in self._signals.items():
+            if new := samples.get(channel):
+                used = new[-1:] if channel == "signals.turn_signal" else new
+                held.set(new, mean_and_spread([sample.value for sample in used]))
+                self._stamp_ns = max(self._stamp_ns, held.stamp_ns)
+        if new := samples.get("odometry"):
+            speeds, yaw_rates = zip(*[sample.value for sample in new], strict=True)
+            self._odometry.set(new, (mean_and_spread(speeds)[0], *mean_and_spread(yaw_rates)))
+            self._stamp_ns = max(self._stamp_ns, self._odometry.stamp_ns)
+
+        time_ns = tick_time_ns(tick)
+        (speed, _), yaw_rate, *others = [held.at(time_ns) for held in self._signals.values()]
+        odometry = self._odometry.at(time_ns)
+        values = [
+            odometry[0] if math.isnan(speed) else speed,
+            odometry[1] if math.isnan(yaw_rate[0]) else yaw_rate[0],
+            *[mean for mean, _ in others],
+            speed,
+            *yaw_rate,
+            *odometry,
+        ]
+        if all(map(math.isnan, values)):
+            return Feature(tick)
+        return Feature(tick, self._stamp_ns, np.array(values, np.float32))

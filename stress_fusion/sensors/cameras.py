@@ -1,0 +1,156 @@
+"""Camera images and detections, with what is known of the camera."""
+
+import math
+from functools import partial
+from typing import Any
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig.entries import Camera
+from stress_fusion.sensors.images import decode_image, decode_thermal, image_size
+from stress_fusion.sensors.messages import either, frame_of
+from stress_fusion.sensors.mounts import OPTICAL, Mounts, mount_pose
+from stress_fusion.sensors.reader import Reader
+from stress_fusion.sensors.samples import (
+    Box,
+    Boxes,
+    Calibration,
+    Frame,
+    Picture,
+    Sample,
+    Samples,
+)
+
+NO_DISTORTION = (0.0, 0.0, 0.0, 0.0, 0.0)
+MAX_DETECTIONS = 10_000
+
+
+class Optics:
+    """One camera's calibration. The rig overrides CameraInfo and the transforms."""
+
+    def __init__(self, entry: Camera, mounts: Mounts) -> None:
+        self._entry = entry
+        self._mounts = mounts
+        self._pose = mount_pose(entry.mount) @ OPTICAL if entry.mount else None
+        names = entry.topic.lower().replace("direct", "").replace("correct", "")
+        self._rectified = "rect" in names or "undistort" in names
+        self._info = Calibration()
+        self._info_frame = ""
+        self.image_size: tuple[int, int] | None = None
+
+    def read_info(self, info: Any) -> None:
+        """Take a CameraInfo. An uncalibrated camera sends zeros."""
+        k, p = either(info, "k"), either(info, "p")
+        fx, fy, cx, cy = map(float, (k[0], k[4], k[2], k[5]))
+        distortion: Any = (*map(float, either(info, "d")), *NO_DISTORTION)[:5]
+        if p[0] > 0 and (self._rectified or not fx > 0):
+            fx, fy, cx, cy = map(float, (p[0], p[5], p[2], p[6]))
+            distortion = NO_DISTORTION
+        if info.distortion_model in ("equidistant", "fisheye") or any(either(info, "d")[5:8]):
+            distortion = NO_DISTORTION  # the first five alone would be worse than none
+        width, height, roi = info.width, info.height, info.roi
+        if roi.width and roi.height:
+            width, height, cx, cy = roi.width, roi.height, cx - roi.x_offset, cy - roi.y_offset
+        across, down = info.binning_x or 1, info.binning_y or 1
+        valid = min(fx, fy) > 1 and math.isfinite(fx + fy + cx + cy + sum(distortion))
+        self._info = Calibration(
+            (width // across, height // down) if width and height else None,
+            (fx / across, fy / down, cx / across, cy / down) if valid else None,
+            distortion if valid else NO_DISTORTION,
+        )
+        self._info_frame = frame_of(info)
+
+    def calibration(self, frame: str) -> Calibration:
+        """The calibration for images in this frame, scaled to their size."""
+        entry, info = self._entry, self._info
+        size = self.image_size or entry.size or info.size
+        intrinsics, made_for = info.intrinsics, info.size
+        if entry.intrinsics:
+            intrinsics, made_for = entry.intrinsics, entry.size
+        elif entry.field_of_view_deg and size:
+            focal = size[0] / 2 / math.tan(math.radians(entry.field_of_view_deg) / 2)
+            intrinsics, made_for = (focal, focal, size[0] / 2, size[1] / 2), size
+        if intrinsics and size and made_for and size != made_for:
+            across, down = size[0] / made_for[0], size[1] / made_for[1]
+            fx, fy, cx, cy = intrinsics
+            intrinsics = (fx * across, fy * down, cx * across, cy * down)
+        pose = self._pose
+        for name in (frame, self._info_frame):
+            pose = self._mounts.camera_pose(name) if pose is None else pose
+        return Calibration(
+            size,
+            intrinsics,
+            NO_DISTORTION if entry.intrinsics or entry.field_of_view_deg else info.distortion,
+            None if pose is None else pose[:3],
+        )
+
+
+class ImageReader(Reader):
+    """Keeps images undecoded."""
+
+    capacity = 48
+
+    def __init__(self, entry: Camera, optics: Optics, thermal: bool) -> None:
+        self._entry = entry
+        self._optics = optics
+        self._thermal = thermal
+
+    def read(self, message: Any) -> Any:
+        if not len(message.data):
+            raise StressFusionError("The image is empty.")
+        return message
+
+    def finish(self, samples: list[Sample], others: Samples) -> list[Sample]:
+        self._optics.image_size = image_size(samples[-1].value)
+        frame = frame_of(samples[-1].value)
+        calibration = self._optics.calibration(frame)
+        return [
+            Sample(stamp_ns, Frame(partial(self._decode, message), calibration, frame))
+            for stamp_ns, message in samples
+        ]
+
+    def _decode(self, message: Any, min_width: int | None) -> Picture:
+        if self._thermal:
+            return decode_thermal(message, self._entry.scale, self._entry.offset)
+        return decode_image(message, min_width)
+
+
+class DetectionReader(Reader):
+    """Reads ``vision_msgs/Detection2DArray``, whose fields moved between releases."""
+
+    capacity = 256
+
+    def __init__(self, entry: Camera, optics: Optics) -> None:
+        self._classes = entry.classes
+        self._optics = optics
+
+    def read(self, message: Any) -> Any:
+        if len(message.detections) > MAX_DETECTIONS:
+            raise StressFusionError(f"There are over {MAX_DETECTIONS:,} detections in one image.")
+        boxes = [box for item in message.detections if (box := self._box(item))]
+        if boxes and not self._classes and all(box.name.isdecimal() for box in boxes):
+            raise StressFusionError(
+                "Its classes are numbers. Name them in the camera's entry of the rig, "
+                "like classes: {0: person, 2: car}."
+            )
+        return boxes, frame_of(message)
+
+    def finish(self, samples: list[Sample], others: Samples) -> list[Sample]:
+        calibration = self._optics.calibration(samples[-1].value[1])
+        return [
+            Sample(stamp_ns, Boxes(boxes, calibration, frame))
+            for stamp_ns, (boxes, frame) in samples
+        ]
+
+    def _box(self, detection: Any) -> Box | None:
+        guesses = [getattr(result, "hypothesis", result) for result in detection.results]
+        if not guesses:
+            return None
+        best = max(guesses, key=lambda guess: guess.score)
+        name = str(best.class_id if hasattr(best, "class_id") else best.id)
+        box = detection.bbox
+        centre = getattr(box.center, "position", box.center)
+        x, y, across, down = centre.x, centre.y, box.size_x / 2, box.size_y / 2
+        if not (math.isfinite(x + y + across + down + best.score) and across > 0 and down > 0):
+            return None
+        name = self._classes.get(name, name)
+        return Box(name, best.score, x - across, y - down, x + across, y + down)

@@ -1,0 +1,140 @@
+"""One channel's messages, on the ROS clock and waiting for their tick."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig import Entry
+from stress_fusion.sensors.clock import Clock
+from stress_fusion.sensors.reader import Reader
+from stress_fusion.sensors.samples import Sample, Samples
+from stress_fusion.ticks import SECOND_NS
+
+MAX_AGE_NS = 3 * SECOND_NS // 2
+"""An older sample is not handed to a tick."""
+STAMP_FIELDS = ("header.stamp", "stamp", "timestamp")
+
+
+@dataclass(frozen=True)
+class InputHealth:
+    """How one channel is doing."""
+
+    topic: str
+    count: int
+    """Messages that gave a sample."""
+    rate_hz: float
+    """Of those, over the last few seconds in which they came."""
+    last_received_ns: int | None
+    clock_offset_s: float
+    """What is added to its stamps; 0 while they follow the receive clock."""
+    drops: int
+    """Messages that were malformed, stray, stale or one too many."""
+    last_error: str
+
+
+class Channel:
+    """A bounded queue in the order of time. Bad messages are counted and skipped."""
+
+    def __init__(
+        self, name: str, entry: Entry, reader: Reader, notify: Callable[[str, str], object]
+    ) -> None:
+        self.name = name
+        self.topic = entry.topic
+        self._reader = reader
+        self._notify = notify
+        self._clock = Clock(entry, lambda text: notify(f"clock {entry.topic}", text))
+        self._queue: deque[tuple[int, int, Any]] = deque(maxlen=reader.capacity)
+        self._type: type | None = None
+        self._stamp_of: Callable[[Any], Any] | None = None
+        self._count = self._drops = 0
+        self._received_ns: int | None = None
+        self._counts: deque[tuple[int, int]] = deque(maxlen=12)
+        self._last_error = ""
+
+    def push(self, message: Any, received_ns: int) -> None:
+        """Take a message."""
+        try:
+            value = self._reader.read(message)
+            if value is None:
+                return
+            if type(message) is not self._type:
+                self._type, self._stamp_of = type(message), _stamp_reader(message)
+            stamp_ns = None
+            if self._stamp_of:
+                stamp = self._stamp_of(message)
+                stamp_ns = stamp.sec * SECOND_NS + stamp.nanosec
+            placed_ns = self._clock.place(stamp_ns, received_ns)
+        except Exception as error:  # a message can be anything, and must not stop a node
+            self.drop(error)
+            return
+        queue = self._queue
+        self._drops += len(queue) == queue.maxlen
+        queue.append((placed_ns, received_ns, value))
+        self._count += 1
+        self._received_ns = received_ns
+
+    def take(self, time_ns: int, deadline_ns: int, others: Samples) -> list[Sample]:
+        """The samples stamped by a time and received by a deadline."""
+        queue, samples = self._queue, []
+        while queue and queue[0][0] <= time_ns and queue[0][1] <= deadline_ns:
+            stamp_ns, _, value = queue.popleft()
+            if time_ns - stamp_ns <= MAX_AGE_NS:
+                samples.append(Sample(stamp_ns, value))
+            else:
+                self._drops += 1
+        if not samples:
+            return samples
+        self._counts.append((self._received_ns or 0, self._count))
+        try:
+            return self._reader.finish(samples, others)
+        except Exception as error:
+            self.drop(error, len(samples))
+            return []
+
+    def has_later(self, time_ns: int) -> bool:
+        """Whether a sample after this time is waiting, so that no earlier one can follow."""
+        return bool(self._queue) and self._queue[-1][0] > time_ns
+
+    def drop(self, error: Exception, count: int = 1) -> None:
+        """Count messages that could not be used, and report the first."""
+        self._drops += count
+        self._last_error = str(error)
+        if not isinstance(error, StressFusionError):
+            self._last_error = f"It is malformed, or of the wrong type ({error})."
+        self._notify(
+            f"drop {self.name}", f"{self.name} skips a message of {self.topic}: {self._last_error}"
+        )
+
+    def reset(self) -> None:
+        """Forget the past, because time jumped. The totals stay."""
+        self._queue.clear()
+        self._counts.clear()
+        self._clock.reset()
+        self._reader.reset()
+
+    def health(self) -> InputHealth:
+        """Its counters."""
+        since_ns, before = self._counts[0] if self._counts else (self._received_ns or 0, 0)
+        span_ns = (self._received_ns or 0) - since_ns
+        return InputHealth(
+            self.topic,
+            self._count,
+            (self._count - before) * SECOND_NS / span_ns if span_ns > 0 else 0.0,
+            self._received_ns,
+            self._clock.offset_ns / SECOND_NS,
+            self._drops,
+            self._last_error,
+        )
+
+
+def _stamp_reader(message: Any) -> Callable[[Any], Any] | None:
+    for path in STAMP_FIELDS:
+        try:
+            attrgetter(f"{path}.sec", f"{path}.nanosec")(message)
+        except AttributeError:
+            continue
+        return attrgetter(path)
+    return None

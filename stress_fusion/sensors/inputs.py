@@ -1,0 +1,130 @@
+"""The rig's topics in, each tick's samples out."""
+
+import logging
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig import Entry, Rig, entries
+from stress_fusion.rig.schema import OUTSIDE_CAMERAS, info_topic
+from stress_fusion.sensors.audio import AudioReader
+from stress_fusion.sensors.cameras import DetectionReader, ImageReader, Optics
+from stress_fusion.sensors.channel import Channel, InputHealth
+from stress_fusion.sensors.imu import ImuReader
+from stress_fusion.sensors.lidar import LidarReader
+from stress_fusion.sensors.mounts import Mounts
+from stress_fusion.sensors.navigation import FixReader, GpsVelocityReader, OdometryReader
+from stress_fusion.sensors.reader import Reader
+from stress_fusion.sensors.samples import Sample, Samples
+from stress_fusion.sensors.signals import SignalReader
+from stress_fusion.ticks import tick_time_ns
+
+__all__ = ["InputHealth", "Inputs"]
+
+TF_STATIC = "/tf_static"
+
+
+class Inputs:
+    """Some channels of a rig. Raises if one names a DBC file or signal that is not there."""
+
+    def __init__(
+        self,
+        rig: Rig,
+        channels: Collection[str],
+        notify: Callable[[str], object] = logging.getLogger("stress_fusion").warning,
+    ) -> None:
+        self.side_topics: dict[str, str] = {}
+        """The types of the topics that describe sensors. They need not exist."""
+        self._latency_ns = rig.latency_ns
+        self._notify = notify
+        self._said: set[str] = set()
+        self._mounts = Mounts(rig.base_frame)
+        self._optics: dict[str, Optics] = {}
+        self._routes: dict[str, list[Callable[[Any, int], None]]] = {}
+        self._channels: list[Channel] = []
+        # In this order GPS comes before the IMU, and images before their detections.
+        for name, entry in sorted(rig.entries.items()):
+            if name in channels:
+                try:
+                    channel = Channel(name, entry, self._reader(name, entry), self._say_once)
+                except StressFusionError as error:
+                    raise StressFusionError(f"{name}: {error}") from error
+                self._channels.append(channel)
+                self._routes.setdefault(entry.topic, []).append(channel.push)
+        self.topics = frozenset(self._routes)
+
+    def push(self, topic: str, message: Any, received_ns: int) -> None:
+        """Take a message. A bad one is counted and skipped."""
+        for receive in self._routes.get(topic, ()):
+            receive(message, received_ns)
+
+    def take(self, tick: int) -> Samples:
+        """The new samples stamped at or before a tick and received by its deadline."""
+        time_ns = tick_time_ns(tick)
+        samples: dict[str, list[Sample]] = {}
+        for channel in self._channels:
+            if taken := channel.take(time_ns, time_ns + self._latency_ns, samples):
+                samples[channel.name] = taken
+        return samples
+
+    def complete(self, tick: int) -> bool:
+        """Whether every channel has a later sample, so that waiting would add nothing."""
+        time_ns = tick_time_ns(tick)
+        return all(channel.has_later(time_ns) for channel in self._channels)
+
+    def reset(self) -> None:
+        """Forget the past, because time jumped. Calibrations stay: they are sent only once."""
+        for channel in self._channels:
+            channel.reset()
+
+    def health(self) -> dict[str, InputHealth]:
+        """How each channel is doing."""
+        return {channel.name: channel.health() for channel in self._channels}
+
+    def _reader(self, channel: str, entry: Entry) -> Reader:
+        name = channel.rpartition(".")[2]
+        if isinstance(entry, entries.Signal):
+            return SignalReader(name, entry)
+        if isinstance(entry, entries.Camera):
+            optics = self._optics_of(name, entry)
+            if isinstance(entry, entries.Detections):
+                return DetectionReader(entry, optics)
+            return ImageReader(entry, optics, thermal=name == "thermal")
+        if isinstance(entry, entries.Audio):
+            audio = AudioReader(entry)
+            self._listen(info_topic(entry), "audio_common_msgs/msg/AudioInfo", audio.read_info)
+            return audio
+        if name in ("gps", "gps_velocity"):
+            return FixReader() if name == "gps" else GpsVelocityReader()
+        self._listen_for_mounts(entry)
+        if isinstance(entry, entries.Imu):
+            return ImuReader(entry, self._mounts, lambda text: self._say_once(text, text))
+        return (LidarReader if name == "lidar" else OdometryReader)(entry, self._mounts)
+
+    def _optics_of(self, name: str, entry: entries.Camera) -> Optics:
+        if name not in self._optics:
+            optics = self._optics[name] = Optics(entry, self._mounts)
+            if name in OUTSIDE_CAMERAS:
+                self._listen(info_topic(entry), "sensor_msgs/msg/CameraInfo", optics.read_info)
+                self._listen_for_mounts(entry)
+        return self._optics[name]
+
+    def _listen_for_mounts(self, entry: Entry) -> None:
+        if entry.mount is None and TF_STATIC not in self.side_topics:
+            self._listen(TF_STATIC, "tf2_msgs/msg/TFMessage", self._mounts.add)
+
+    def _listen(self, topic: str, message_type: str, read: Callable[[Any], None]) -> None:
+        self.side_topics[topic] = message_type
+        self._routes.setdefault(topic, []).append(partial(self._describe, topic, read))
+
+    def _describe(self, topic: str, read: Callable[[Any], None], message: Any, _: int) -> None:
+        try:
+            read(message)
+        except Exception as error:  # a message can be anything, and must not stop a node
+            self._say_once(topic, f"{topic} is not a usable {self.side_topics[topic]}: {error}")
+
+    def _say_once(self, subject: str, text: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            self._notify(text)

@@ -1,0 +1,120 @@
+"""Where the sensors are, from ``/tf_static`` or the rig."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from stress_fusion.rig.entries import Mount
+from stress_fusion.sensors.samples import Array
+
+BASE_FRAMES = ("base_link", "base_footprint", "ego_vehicle", "vehicle", "base", "chassis")
+LIDAR_FRAME = re.compile(r"lidar|velo|laser|ouster|hesai|livox|\bos\d?_", re.IGNORECASE)
+NOT_A_BODY = re.compile(r"optical|cam|imu|\b(map|odom|world|earth|utm)\b", re.IGNORECASE)
+MAX_FRAMES = 4096
+
+OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], float)
+"""From an optical frame (z ahead, x right, y down) to the camera's body (x ahead, z up)."""
+
+
+def rotation(quaternion: Any) -> Array | None:
+    """A quaternion's matrix, or None if it is not a rotation."""
+    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
+    size = x * x + y * y + z * z + w * w
+    if not 0.8 < size < 1.2:
+        return None
+    half = [
+        [-y * y - z * z, x * y - z * w, x * z + y * w],
+        [x * y + z * w, -x * x - z * z, y * z - x * w],
+        [x * z - y * w, y * z + x * w, -x * x - y * y],
+    ]
+    return np.asarray(np.eye(3) + np.array(half) * (2 / size))
+
+
+def mount_pose(mount: Mount) -> Array:
+    """The 4x4 pose that a rig states. Roll, pitch and yaw turn about the fixed x, y and z."""
+    pose = np.eye(4)
+    for axis, angle in enumerate(map(math.radians, mount.rpy_deg)):
+        turn, (a, b) = np.eye(4), ((axis + 1) % 3, (axis + 2) % 3)
+        turn[a, a] = turn[b, b] = math.cos(angle)
+        turn[b, a], turn[a, b] = math.sin(angle), -math.sin(angle)
+        pose = turn @ pose
+    pose[:3, 3] = mount.xyz
+    return pose
+
+
+class Mounts:
+    """The static transforms seen so far. Poses are 4x4, and lead from a frame to the base."""
+
+    def __init__(self, base_frame: str | None = None) -> None:
+        self._bases = (base_frame.lstrip("/"),) if base_frame else BASE_FRAMES
+        self._parents: dict[str, tuple[str, Array]] = {}
+        self._poses: dict[str, Array | None] = {}
+
+    def add(self, message: Any) -> None:
+        """Take a TFMessage. Several publishers may each send a part of the tree."""
+        for item in message.transforms:
+            turn, shift = rotation(item.transform.rotation), item.transform.translation
+            pose = np.eye(4)
+            pose[:3, 3] = shift.x, shift.y, shift.z
+            if turn is not None and np.isfinite(pose).all() and len(self._parents) < MAX_FRAMES:
+                pose[:3, :3] = turn
+                parent = item.header.frame_id.lstrip("/")
+                self._parents[item.child_frame_id.lstrip("/")] = (parent, pose)
+        self._poses.clear()
+
+    def pose(self, frame: str) -> Array | None:
+        """A frame's pose in ``base_link``, if the transforms join them."""
+        if frame not in self._poses:
+            if len(self._poses) >= MAX_FRAMES:
+                self._poses.clear()
+            self._poses[frame] = self._in_base(frame.lstrip("/"))
+        return self._poses[frame]
+
+    def pose_in_root(self, frame: str) -> Array | None:
+        """Without a base frame: the pose in the root of a LiDAR's tree, taken to face ahead."""
+        root, pose = self._climb(frame.lstrip("/"))
+        if NOT_A_BODY.search(root) or not any(map(LIDAR_FRAME.search, self._tree(root))):
+            return None
+        return pose
+
+    def camera_pose(self, frame: str) -> Array | None:
+        """The pose of a camera's optical frame, also where its images name its body frame."""
+        if not frame or self._is_base(frame):
+            return None
+        pose = self.pose(frame)
+        if pose is None:
+            pose = self.pose_in_root(frame)
+        # No camera of ours looks straight up or down, so an upright z axis is not the optical one.
+        return pose @ OPTICAL if pose is not None and abs(pose[2, 2]) > 0.75 else pose
+
+    def _is_base(self, frame: str) -> bool:
+        return frame.rpartition("/")[2] in self._bases
+
+    def _in_base(self, frame: str) -> Array | None:
+        root, pose = self._climb(frame)
+        tree = self._tree(root)
+        for base in self._bases:
+            for name in tree:
+                if name == base or name.endswith(f"/{base}"):
+                    return np.asarray(np.linalg.inv(self._climb(name)[1]) @ pose)
+        return None
+
+    def _tree(self, root: str) -> list[str]:
+        frames = [root]
+        for frame in frames:
+            frames += [
+                child
+                for child, (parent, _) in self._parents.items()
+                if parent == frame and child != root
+            ]
+        return frames
+
+    def _climb(self, frame: str) -> tuple[str, Array]:
+        pose, seen = np.eye(4), set()
+        while frame in self._parents and frame not in seen:
+            seen.add(frame)
+            frame, step = self._parents[frame]
+            pose = step @ pose
+        return frame, pose
