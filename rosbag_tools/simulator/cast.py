@@ -126,7 +126,7 @@ class Cast:
             along_m = np.minimum.accumulate(along_m[::-1])[::-1]  # It waits, never reverses.
         track = np.array([time_s, along_m, np.interp(time_s, actor.time_s, actor.aside_m)])
         if actor.headway_s is not None and not actor.extra and len(time_s):
-            # Before and after its scenario, it keeps to our lane only where we do.
+            # It must not get in the way of the scenario before its own, so it may appear late.
             early = np.flatnonzero(self._too_close(actor, track) & (time_s < actor.time_s[1] - 4))
             track = track[:, early[-1] + 1 :] if len(early) else track
         return track
@@ -143,10 +143,14 @@ class Cast:
         return beside & (gap_m < needed_m) & (gap_m > -actor.size_m[0] - 8)
 
     def _in_the_way(self, actor: Actor, track: Array) -> bool:
-        route = self._route
-        left_m = track[2] - np.interp(track[1], route.along_m, route.offset_m)
-        folded = left_m * np.interp(track[1], route.along_m, route.curvature) > 0.8
-        return bool((folded | self._too_close(actor, track)).any())
+        """Too close along the road, inside a turn that is too tight, or met where it loops."""
+        route, (time_s, along_m, aside_m) = self._route, track
+        world, _, left_m = route.locate(along_m, aside_m)
+        folded = left_m * np.interp(along_m, route.along_m, route.curvature) > 0.8
+        ours_m = np.interp(time_s, route.time_s, route.distance_m)
+        apart_m = np.abs(world - np.interp(ours_m + BUMPER_M / 2, route.along_m, route.path))
+        met = (apart_m < 2 + actor.size_m[0] / 2) & (np.abs(along_m - ours_m) > 12)
+        return bool((folded | met | self._too_close(actor, track)).any())
 
 
 def _clear_of(actors: list[Actor], script: Script, route: Route) -> list[Actor]:
@@ -154,7 +158,7 @@ def _clear_of(actors: list[Actor], script: Script, route: Route) -> list[Actor]:
     rows = np.array([(a.along_m[0], a.aside_m[0], a.beyond_m, *a.size_m[:2]) for a in actors])
     along_m, aside_m, beyond_m, length_m, width_m = rows.reshape(-1, 5).T
     centre, road_rad, _ = route.locate(along_m, aside_m)
-    steps = np.round((along_m[:, None] + np.arange(-60, 60, 2.0)) / STEP_M).astype(int)
+    steps = np.round((along_m[:, None] + np.arange(-AHEAD_M, AHEAD_M, 2.0)) / STEP_M).astype(int)
     path = (route.path.take(steps, mode="clip") - centre[:, None]) * np.exp(-1j * road_rad)[:, None]
     blocking = (
         (np.abs(path.real - beyond_m[:, None]) < length_m[:, None] / 2 + 1.6)

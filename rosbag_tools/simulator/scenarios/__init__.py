@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle
 
-from rosbag_tools.simulator import junctions, roads
+from rosbag_tools.simulator.scenarios import junctions, roads
 from rosbag_tools.simulator.script import LEFT, RIGHT, Script
 from stress_fusion.errors import StressFusionError
 
@@ -32,7 +32,8 @@ SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # with its cards
     "idle": (roads.idle, 1),
 }
 DEMO = ("red_light", "right_turn", "left_lane_change", "pedestrian", "parked_car")
-DEMO_SEED = 0
+DEMO_SEED = 227
+"""With it, `DEMO` plays out with each of its five events once and no other."""
 
 
 def chain(script: Script, names: Sequence[str] | None) -> Iterator[Callable[[Script], None]]:

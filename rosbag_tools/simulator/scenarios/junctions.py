@@ -2,8 +2,8 @@
 
 from math import inf, pi, radians, sqrt
 
-from rosbag_tools.simulator import props
 from rosbag_tools.simulator.actors import BUMPER_M
+from rosbag_tools.simulator.scenarios import props
 from rosbag_tools.simulator.script import Script, Stretch
 
 _TURNS = {1: "left_turn", -1: "right_turn"}

@@ -2,8 +2,8 @@
 
 from math import radians
 
-from rosbag_tools.simulator import props
 from rosbag_tools.simulator.actors import BUMPER_M, Actor
+from rosbag_tools.simulator.scenarios import props
 from rosbag_tools.simulator.script import LEFT, RIGHT, Script
 
 _SIDES = {LEFT: "left", RIGHT: "right"}

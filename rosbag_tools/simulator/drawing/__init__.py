@@ -1,0 +1,1 @@
+"""Camera frames, drawn from flat polygons."""

@@ -1,0 +1,149 @@
+"""A simulated drive as a bag, with its labels and the true boxes of the objects that matter."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from rosbag_tools.bags import BagWriter
+from rosbag_tools.label_files import write_labels_csv
+from rosbag_tools.simulator import streams
+from rosbag_tools.simulator.actors import ATTENTION, KINDS
+from rosbag_tools.simulator.camera import Camera
+from rosbag_tools.simulator.drive import Drive
+from rosbag_tools.simulator.lidar import Lidar
+from rosbag_tools.tables import write_table
+from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import LAYERS
+from stress_fusion.sensors.samples import Array
+
+DEFAULT_SENSORS = ("camera", "lidar", "imu", "gps", "can")
+SENSORS = (*DEFAULT_SENSORS, "detections")
+FRAME_HZ = 6
+LATE_S = (0.02, 0.15)
+OBJECT_COLUMNS = (
+    *("time_s", "track", "class", "x1", "y1", "x2", "y2"),
+    *("ahead_m", "left_m", "cause", "attention"),
+)
+
+
+def write_bag(
+    drive: Drive,
+    path: Path,
+    sensors: Collection[str] = DEFAULT_SENSORS,
+    progress: Callable[[float], object] = lambda seconds: None,
+) -> None:
+    """Write a new bag folder. A sensor's readings do not depend on which others are chosen."""
+    if not sensors or not set(sensors) <= set(SENSORS):
+        raise StressFusionError(
+            f"Cannot simulate the sensors {list(sensors)}. Choose from: {', '.join(SENSORS)}."
+        )
+    vehicle = _Vehicle(drive, sensors)
+    arrivals = [
+        _arrivals(topic, readings, _rng(drive, f"{topic} delay"))
+        for topic, readings in vehicle.topics.items()
+    ]
+    with BagWriter(path) as bag:
+        # Labels count from a bag's first message, so this one comes at the drive's very start.
+        bag.write("/tf_static", streams.static_transforms(vehicle.mounts), streams.START_NS)
+        reported_s = 0.0
+        for log_s, topic, message in heapq.merge(*arrivals, key=itemgetter(0)):
+            bag.write(topic, message, streams.time_ns(log_s))
+            if log_s > reported_s + 1:
+                progress(log_s - reported_s)
+                reported_s = log_s
+        progress(max(drive.duration_s - reported_s, 0))
+        bag.store_rig(yaml.safe_dump(vehicle.rig, sort_keys=False))
+        labels = list(drive.labels)
+        if {"camera", "detections", "lidar"} & set(sensors):
+            labels += drive.attention_labels()
+            rows = _objects(drive, vehicle.camera, vehicle.frames_s)
+            write_table(bag.folder / "objects.csv", OBJECT_COLUMNS, rows)
+        write_labels_csv(bag.folder / "labels.csv", sorted(labels))
+
+
+def _rng(drive: Drive, purpose: str) -> np.random.Generator:
+    return np.random.default_rng([drive.seed, *purpose.encode()])
+
+
+class _Vehicle:
+    """The chosen sensors: their topics, their mounting, and the rig that names them."""
+
+    def __init__(self, drive: Drive, sensors: Collection[str]) -> None:
+        self.topics: dict[str, streams.Readings] = {}
+        self.mounts: list[streams.Mount] = []
+        self.rig: dict[str, Any] = {}
+        rng = _rng(drive, "camera")
+        self.camera, self.frames_s = Camera(rng), streams.schedule(drive, FRAME_HZ, rng)
+        if "camera" in sensors or "detections" in sensors:
+            self._add_camera(drive, sensors)
+        if "lidar" in sensors:
+            rng = _rng(drive, "lidar")
+            lidar, sweeps_s = Lidar(rng), streams.schedule(drive, FRAME_HZ, rng)
+            self.mounts.append(streams.Mount(streams.LIDAR_FRAME, lidar.position_m, lidar.rotation))
+            self.rig["lidar"] = self._add("/lidar/points", streams.clouds(drive, lidar, sweeps_s))
+        if "imu" in sensors:
+            rng = _rng(drive, "imu")
+            self.mounts.append(streams.imu_mount(rng))
+            self.rig["imu"] = self._add("/imu/data", streams.inertia(drive, self.mounts[-1], rng))
+        if "gps" in sensors:
+            self.rig["gps"] = self._add("/gps/fix", streams.fixes(drive, _rng(drive, "gps")))
+        if "can" in sensors:
+            twists = streams.twists(drive, _rng(drive, "twist"))
+            self.rig["odometry"] = self._add("/vehicle/twist", twists)
+            self.rig["signals"] = {
+                name: self._add(f"/vehicle/{name}", streams.control(drive, name, _rng(drive, name)))
+                for name in streams.CONTROLS
+            }
+
+    def _add(self, topic: str, readings: streams.Readings, key: str = "topic") -> dict[str, str]:
+        self.topics[topic] = readings
+        return {key: topic}
+
+    def _add_camera(self, drive: Drive, sensors: Collection[str]) -> None:
+        camera, frames_s = self.camera, self.frames_s
+        entry: dict[str, str] = {}
+        self.mounts.append(streams.Mount(streams.CAMERA_FRAME, camera.position_m, camera.rotation))
+        if "camera" in sensors:
+            images = streams.images(drive, camera, frames_s, _rng(drive, "images"))
+            entry |= self._add("/camera/front/image_raw/compressed", images)
+        if "detections" in sensors:
+            boxes = streams.detections(drive, camera, frames_s, _rng(drive, "detections"))
+            entry |= self._add("/camera/front/detections", boxes, "detections")
+        infos = streams.camera_infos(camera, frames_s)
+        entry |= self._add("/camera/front/camera_info", infos, "info")
+        self.rig["cameras"] = {"front": entry}
+
+
+def _arrivals(
+    topic: str, readings: streams.Readings, rng: np.random.Generator
+) -> Iterator[tuple[float, str, Any]]:
+    """Each topic has its own usual delay, and jitter that never changes its messages' order."""
+    least_s = rng.uniform(LATE_S[0], LATE_S[1] - 0.04)
+    log_s = 0.0
+    for time_s, message in readings:
+        log_s = max(time_s + least_s + 0.04 * rng.random() ** 2, log_s + 1e-6)
+        yield log_s, topic, message
+
+
+def _objects(drive: Drive, camera: Camera, frames_s: Array) -> Iterator[tuple[object, ...]]:
+    for time_s in frames_s.tolist():
+        actors = drive.actors_at(time_s)
+        boxes = camera.boxes(actors)
+        marked = (actors.attention | (actors.cause >= 0)) & np.isfinite(boxes[:, 0])
+        for row in np.flatnonzero(marked):
+            kind, cause = KINDS[actors.kind[row]], actors.cause[row]
+            yield (
+                round(time_s, 3),
+                int(actors.id[row]),
+                kind,
+                *boxes[row].round(1).tolist(),
+                round(float(actors.x_m[row]), 2),
+                round(float(actors.y_m[row]), 2),
+                LAYERS["cause"][cause] if cause >= 0 else "",
+                ATTENTION[kind] if actors.attention[row] else "",
+            )
