@@ -11,12 +11,13 @@ from stress_fusion.rig import Rig, check_topics, discover_rig, load_rig, parse_r
 
 RIG_FILE = "rig.yaml"
 RIG_MARK = "# The default rig of this bag, stored by stress-fusion. Keep this line."
+_LOG = logging.getLogger("stress_fusion")
 
 
 def rig_for(
     bag: Bag,
     rig_file: Path | None = None,
-    notify: Callable[[str], object] = logging.getLogger("stress_fusion").warning,
+    notify: Callable[[str], object] = _LOG.warning,
 ) -> Rig:
     """The rig in a file, checked against the bag; else the one stored with it; else discovery."""
     rig = load_rig(rig_file) if rig_file else stored_rig(bag)

@@ -1,0 +1,119 @@
+"""``stress-fusion import``. Another format is one more function under ``@importers.command``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+importers = typer.Typer(no_args_is_help=True, help="Turn other recordings into standard bags.")
+
+Source = Annotated[Path, typer.Argument(metavar="SOURCE", show_default=False)]
+Out = Annotated[Path, typer.Option(metavar="BAG", help="The bag folder to write; it must be new.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="NAME=COLUMN:UNIT",
+        help="What a CSV column holds, as in speed=VSS:km/h or time=t:ms. Either part may be left "
+        "out (speed=:mph); a minus before the unit flips the sign; NAME= leaves a signal out.",
+    ),
+]
+Rate = Annotated[
+    float | None,
+    typer.Option(metavar="HZ", min=0.01, max=1e5, help="Rows a second, for a CSV without times."),
+]
+Fps = Annotated[
+    float | None,
+    typer.Option(min=1, max=1000, help="Frames kept a second: 10 outside, 30 in the cabin."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.add_typer(importers, name="import")
+
+
+def report(out: Path) -> None:
+    """Say what was written."""
+    from rosbag_tools.bags import Bag, find_bags
+
+    for path in find_bags([out]):
+        with Bag(path) as bag:
+            typer.echo(f"Wrote {path}: {bag.duration_s:.1f} s of {', '.join(bag.topics)}")
+
+
+@importers.command("kitti")
+def kitti(source: Source, out: Out) -> None:
+    """A synced KITTI raw drive, or a folder of them."""
+    from rosbag_tools.importers.kitti import import_kitti
+
+    import_kitti(source, out, typer.echo)
+    report(out)
+
+
+@importers.command("hdd")
+def hdd(source: Source, out: Out, fps: Fps = None) -> None:
+    """A session of HDD's raw release with its ELAN labels, or a folder of them."""
+    from rosbag_tools.importers.hdd import import_hdd
+
+    import_hdd(source, out, fps, typer.echo)
+    report(out)
+
+
+@importers.command("csv")
+def csv(source: Source, out: Out, columns: Columns = None, rate: Rate = None) -> None:
+    """A table of signals over time, with headers like 'time (s)' and 'speed (km/h)'."""
+    from rosbag_tools.importers.csv_log import import_csv
+
+    import_csv(source, out, columns or (), rate, typer.echo)
+    report(out)
+
+
+@importers.command("media")
+def media(
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", show_default=False)],
+    out: Out,
+    table: Annotated[
+        Path | None, typer.Option("--csv", metavar="FILE", help="Signals logged alongside.")
+    ] = None,
+    cameras: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--camera",
+            metavar="NAME",
+            help="One for each video: front (the default), left, right, cabin_wide, cabin_close "
+            "or thermal.",
+        ),
+    ] = None,
+    sound: Annotated[bool, typer.Option("--sound", help="Import the video's sound too.")] = False,
+    fps: Fps = None,
+    field_of_view: Annotated[
+        float | None,
+        typer.Option(metavar="DEG", min=5, max=179, help="Horizontal, of the outside cameras."),
+    ] = None,
+    celsius: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="BLACK WHITE", help="The temperatures of a grey thermal video."),
+    ] = None,
+    offset: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="How long after the CSV's first row the media start."),
+    ] = None,
+    columns: Columns = None,
+    rate: Rate = None,
+) -> None:
+    """A dashcam video, cabin videos or an audio file, optionally with a CSV."""
+    from rosbag_tools.importers.media import MediaOptions, import_media
+
+    options = MediaOptions(
+        cameras=cameras or (),
+        sound=sound,
+        fps=fps,
+        field_of_view_deg=field_of_view,
+        celsius=celsius,
+        offset_s=offset,
+        columns=columns or (),
+        rate_hz=rate,
+    )
+    import_media(sources, table, out, options, typer.echo)
+    report(out)

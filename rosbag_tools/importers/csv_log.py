@@ -1,0 +1,162 @@
+"""A logger's table of signals over time."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rosbag_tools.importers.columns import (
+    ACCELEROMETER,
+    GYRO,
+    LAMPS,
+    UNITS,
+    Column,
+    map_columns,
+    parse_choice,
+    recognise,
+)
+from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
+from rosbag_tools.importers.signals import Series, gps_feed, imu_feed, signal_feeds
+from rosbag_tools.importers.times import column_times_ns
+from rosbag_tools.tables import Table, key_of, read_table, split_unit
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig.units import PRESSURE, SIGNALS, TURN_SIGNALS
+from stress_fusion.sensors.samples import Array
+from stress_fusion.spelling import suggest
+from stress_fusion.ticks import SECOND_NS
+
+_SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
+_WORDS = {"turn_signal": TURN_SIGNALS, "brake": _SWITCH, **dict.fromkeys(LAMPS, _SWITCH)}
+_PLAIN_UNITS = {
+    "heart_rate": ("bpm", 0, 300),
+    "skin_conductance": ("μs", -100, 100),
+    "skin_temperature": ("°c", 0, 50),
+    "accelerator": ("fraction", -0.05, 1.05),
+    "brake": ("fraction", -0.05, 1.05),
+    "latitude": ("deg", -90, 90),
+    "longitude": ("deg", -180, 180),
+    # The IMU's decoder tells g from m/s2 by the size of gravity.
+    **dict.fromkeys(ACCELEROMETER, ("m/s2", -200, 200)),
+}
+"""The unit that goes without saying, as long as the values lie in this range."""
+
+
+def import_csv(
+    source: Path, out: Path, choices: Sequence[str], rate_hz: float | None, notify: Notify
+) -> None:
+    """Write the table's signals as a bag."""
+    write_bag(out, read_log(source, choices, rate_hz, notify)[0])
+
+
+def read_log(
+    source: Path, choices: Sequence[str], rate_hz: float | None, notify: Notify
+) -> tuple[list[Feed], int]:
+    """The table's feeds, and the time of its first row."""
+    parsed = [parse_choice(text) for text in choices]
+    named = {key_of(choice.column) for choice in parsed}
+    table = read_table(source, lambda cell: recognise(cell) or key_of(split_unit(cell)[0]) in named)
+    if not table.rows:
+        raise StressFusionError(f"{source} has no rows below its header.")
+    columns = map_columns(table, parsed)
+    for group in (("latitude", "longitude"), GYRO + ACCELEROMETER, LAMPS):
+        if set(group) & set(columns) and (lacking := [q for q in group if q not in columns]):
+            notify(f"Without {', '.join(lacking)}, the columns that go with that are of no use.")
+            columns = {key: column for key, column in columns.items() if key not in group}
+    if not columns.keys() - {"time"}:
+        raise StressFusionError(
+            f"{source}: no column is a known signal: {', '.join(table.columns)[:300]}. Name them, "
+            f"as in --column speed=COLUMN:km/h. The signals are: {', '.join(SIGNALS)}."
+        )
+    times_ns = _times_ns(table, columns, rate_hz)
+    order = np.argsort(times_ns, kind="stable")
+    values = {
+        quantity: _in_our_unit(table, quantity, column)[order]
+        for quantity, column in columns.items()
+        if quantity != "time"
+    }
+    for quantity, (number, unit, _) in columns.items():
+        notify(f"{quantity}: column '{table.columns[number]}'{f', in {unit}' if unit else ''}")
+    used = {column.number for column in columns.values()}
+    if unused := [name for i, name in enumerate(table.columns) if name and i not in used]:
+        notify(f"Not used: {', '.join(unused)}")
+    as_pressure = "brake" in columns and _spelled(columns["brake"].unit) in PRESSURE
+    return _feeds(times_ns[order], values, as_pressure), int(times_ns.min())
+
+
+def _times_ns(table: Table, columns: Mapping[str, Column], rate_hz: float | None) -> Array:
+    if rate_hz:
+        steps_ns = np.round(np.arange(len(table.rows)) * SECOND_NS / rate_hz)
+        return UNDATED_START_NS + steps_ns.astype(np.int64)
+    if "time" not in columns:
+        raise StressFusionError(
+            f"{table.path} has no time column. Name it with --column time=COLUMN:s, or give the "
+            "rows a second with --rate."
+        )
+    return column_times_ns(table, columns["time"].number, columns["time"].unit)
+
+
+def _spelled(unit: str) -> str:
+    return "".join(unit.casefold().split())
+
+
+def _in_our_unit(table: Table, quantity: str, column: Column) -> Array:
+    words, number, units = _WORDS.get(quantity, {}), column.number, UNITS[quantity]
+    values = np.array(
+        [
+            words[word]
+            if (word := row.cells[number].lower()) in words
+            else table.number(row, number)
+            for row in table.rows
+        ]
+    )
+    known, sign = values[np.isfinite(values)], -1 if column.negated else 1
+    what = f"{table.path}: column '{table.columns[number]}'"
+    if not known.size:
+        raise StressFusionError(f"{what} has no numbers. Leave it out with --column {quantity}=.")
+    if quantity == "turn_signal" and not set(known) <= {-1, 0, 1}:
+        raise StressFusionError(f"{what} should say left, right or off (or 1, -1 or 0).")
+    if not units:
+        return sign * values
+    unit = _spelled(column.unit)
+    if not unit:
+        unit, low, high = _PLAIN_UNITS.get(quantity, ("", 0, 0))
+        if not unit or not low <= np.percentile(known, 1) <= np.percentile(known, 99) <= high:
+            first_names = list({factor: name for name, factor in reversed(units.items())}.values())
+            raise StressFusionError(
+                f"{what} does not say its unit. Give it in the header, in brackets, or with "
+                f"--column {quantity}=:UNIT, where UNIT is one of {', '.join(sorted(first_names))}."
+            )
+    if unit not in units:
+        raise StressFusionError(
+            f"{what}: '{column.unit}' is not a unit of {quantity}. {suggest(unit, units)} "
+            f"Give it with --column {quantity}=:UNIT."
+        )
+    scale, offset = units[unit]
+    return sign * values * scale + offset
+
+
+def _feeds(times_ns: Array, values: dict[str, Array], brake_as_pressure: bool) -> list[Feed]:
+    def rows(*quantities: str) -> Series:
+        return Series(times_ns, np.column_stack([values[name] for name in quantities]))
+
+    if LAMPS[0] in values:
+        values.setdefault("turn_signal", np.sign(values[LAMPS[0]]) - np.sign(values[LAMPS[1]]))
+    signals = {name: Series(times_ns, values[name]) for name in SIGNALS if name in values}
+    if brake_as_pressure:
+        signals["brake"] = signals["brake"]._replace(unit="Pa")
+    feeds = signal_feeds(signals)
+    if "latitude" in values:
+        feeds.append(gps_feed(_new_fixes(rows("latitude", "longitude").known())))
+    if GYRO[0] in values:
+        feeds.append(imu_feed(rows(*GYRO, *ACCELEROMETER)))
+    return feeds
+
+
+def _new_fixes(places: Series) -> Series:
+    """Loggers repeat the last fix in every row, which would look like driving in jerks."""
+    keep, kept_ns = np.ones(len(places.values), bool), 0
+    repeated = np.append(False, (np.diff(places.values, axis=0) == 0).all(axis=1))
+    for row, time_ns in enumerate(places.times_ns.tolist()):
+        keep[row] = not repeated[row] or time_ns - kept_ns >= SECOND_NS
+        kept_ns = time_ns if keep[row] else kept_ns
+    return Series(places.times_ns[keep], places.values[keep])

@@ -1,0 +1,77 @@
+"""What every importer makes: feeds of messages, merged into one bag."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rosbag_tools.bags import BagWriter
+from rosbag_tools.label_files import write_labels_csv
+from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import Span
+from stress_fusion.rig import Rig, dump_rig
+from stress_fusion.ticks import SECOND_NS
+
+UNDATED_START_NS = 10**18
+"""Where a recording without a date begins. Not 0, which ROS takes for a clock that is not set."""
+
+Notify = Callable[[str], object]
+Message = tuple[int, str, Any]
+"""Log time, topic and message."""
+
+
+class Feed(NamedTuple):
+    """One sensor's messages in time order, and the rig entries that read them."""
+
+    entries: dict[str, dict[str, Any]]
+    """By channel, as in ``{"cameras.front": {"topic": ...}}``."""
+    messages: Iterable[Message]
+
+
+def write_bag(out: Path, feeds: Sequence[Feed], labels: Sequence[Span] | None = None) -> None:
+    """Write a bag with its rig. The times of labels are on the log clock, in seconds."""
+    content: dict[str, Any] = {}
+    for channel, entry in (item for feed in feeds for item in feed.entries.items()):
+        section, _, name = channel.rpartition(".")
+        (content.setdefault(section, {}) if section else content)[name] = entry
+    writer = BagWriter(out)
+    if labels is not None and writer.is_bare:
+        raise StressFusionError(f"{out} would be one file, without labels. Leave out the .mcap.")
+    with writer:
+        writer.store_rig(dump_rig(Rig.model_validate(content)))
+        start_ns = None
+        merged = heapq.merge(*(feed.messages for feed in feeds), key=itemgetter(0))
+        for log_ns, topic, message in merged:
+            if not 0 <= log_ns < 2**31 * SECOND_NS:
+                raise StressFusionError(f"{topic} has a time outside 1970 to 2038, ROS's range.")
+            start_ns = log_ns if start_ns is None else start_ns
+            writer.write(topic, message, log_ns, latched=topic.endswith("audio_info"))
+        if start_ns is None:
+            raise StressFusionError(f"There is nothing to write to {out}: the source is empty.")
+        if labels is not None:
+            zero_s = start_ns / SECOND_NS
+            spans = [Span(a - zero_s, b - zero_s, layer, label) for a, b, layer, label in labels]
+            write_labels_csv(writer.folder / "labels.csv", spans)
+
+
+def import_each(
+    recordings: Sequence[Path], out: Path, convert: Callable[[Path, Path], None], notify: Notify
+) -> None:
+    """One recording to `out`, or several to bags inside it, going on from an earlier run."""
+    if len(recordings) == 1:
+        convert(recordings[0], out)
+        return
+    failures = []
+    for recording in recordings:
+        if (out / recording.name).exists():
+            notify(f"{out / recording.name} exists already, and is kept.")
+            continue
+        notify(f"Importing {recording.name}.")
+        try:
+            convert(recording, out / recording.name)
+        except StressFusionError as error:
+            failures.append(str(error))
+    if failures:
+        heading = f"{len(failures)} of {len(recordings)} recordings could not be imported:"
+        raise StressFusionError("\n".join([heading, *failures]))

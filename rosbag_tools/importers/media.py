@@ -1,0 +1,118 @@
+"""Videos and sound that were recorded together, perhaps with a logger's table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rosbag_tools.importers.csv_log import read_log
+from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
+from rosbag_tools.importers.tracks import Tracks, audio_feed, camera_feed, probe, video_frames
+from rosbag_tools.tables import key_of
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS
+from stress_fusion.spelling import suggest
+from stress_fusion.ticks import SECOND_NS
+
+OUTSIDE_RATE_HZ = 10.0
+CABIN_RATE_HZ = 30.0
+_TABLES = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True)
+class MediaOptions:
+    """The options of ``import media``, which its help explains."""
+
+    cameras: Sequence[str] = ()
+    sound: bool = False
+    fps: float | None = None
+    field_of_view_deg: float | None = None
+    celsius: tuple[float, float] | None = None
+    offset_s: float | None = None
+    columns: Sequence[str] = ()
+    rate_hz: float | None = None
+
+
+def import_media(
+    sources: Sequence[Path], table: Path | None, out: Path, options: MediaOptions, notify: Notify
+) -> None:
+    """Write files that all start at the same moment as one bag."""
+    tables = [path for path in sources if path.suffix.lower() in _TABLES] + (
+        [table] if table else []
+    )
+    media = {path: probe(path) for path in sources if path not in tables}
+    if not media or len(tables) > 1:
+        raise StressFusionError("Give at least one video or audio file, and at most one CSV.")
+    videos = [path for path, tracks in media.items() if tracks.has_video]
+    cameras = _camera_names(videos, options.cameras)
+    feeds: list[Feed] = []
+    start_ns = next(iter(media.values())).created_ns or UNDATED_START_NS
+    if tables:
+        feeds, first_row_ns = read_log(tables[0], options.columns, options.rate_hz, notify)
+        start_ns = _start_by_table(first_row_ns, options.offset_s, notify)
+    for path, camera in zip(videos, cameras, strict=True):
+        rate_hz = options.fps or (OUTSIDE_RATE_HZ if camera in OUTSIDE_CAMERAS else CABIN_RATE_HZ)
+        settings = _camera_settings(camera, media[path], options)
+        feeds.append(camera_feed(camera, _frames(path, start_ns, notify), rate_hz, **settings))
+    if sound := _sound_source(media, options.sound, notify):
+        feeds.append(audio_feed(*sound, start_ns, notify))
+    write_bag(out, feeds)
+
+
+def _frames(path: Path, start_ns: int, notify: Notify) -> Iterator[tuple[int, Any]]:
+    return ((start_ns + time_ns, frame) for time_ns, frame in video_frames(path, notify))
+
+
+def _camera_names(videos: Sequence[Path], given: Sequence[str]) -> list[str]:
+    names = [key_of(name) for name in given] or ["front"][: len(videos)]
+    for name in names:
+        if name not in CAMERAS:
+            raise StressFusionError(f"There is no camera '{name}'. {suggest(name, CAMERAS)}")
+    if not len(videos) == len(names) == len(set(names)):
+        raise StressFusionError(
+            f"There are {len(videos)} videos. Give each a --camera of its own, in order. "
+            "Clips that follow each other are imported one by one, or joined first."
+        )
+    return names
+
+
+def _camera_settings(camera: str, tracks: Tracks, options: MediaOptions) -> dict[str, Any]:
+    if camera != "thermal":
+        return {"field_of_view_deg": options.field_of_view_deg} if camera in OUTSIDE_CAMERAS else {}
+    if options.celsius is None or options.celsius[0] == options.celsius[1]:
+        raise StressFusionError(
+            "A thermal video does not say its temperatures. Give those of black and white, as in "
+            "--celsius 20 40."
+        )
+    black, white = options.celsius
+    return {"scale": (white - black) / (tracks.grey_levels - 1), "offset": black}
+
+
+def _start_by_table(first_row_ns: int, offset_s: float | None, notify: Notify) -> int:
+    """A table that counts from about zero is on the video's clock. Cameras' dates are not used."""
+    if offset_s is not None:
+        return first_row_ns + round(offset_s * SECOND_NS)
+    counts_from_zero = abs(first_row_ns - UNDATED_START_NS) <= 60 * SECOND_NS
+    moment = "the CSV's time 0" if counts_from_zero else "the CSV's first row"
+    notify(f"The media start at {moment}; --offset moves them.")
+    return UNDATED_START_NS if counts_from_zero else first_row_ns
+
+
+def _sound_source(
+    media: dict[Path, Tracks], from_video: bool, notify: Notify
+) -> tuple[Path, int] | None:
+    """A video's sound holds private talk, so it is taken only when asked for."""
+    sounds = []
+    for path, tracks in media.items():
+        if tracks.sound_rate_hz and (from_video or not tracks.has_video):
+            sounds.append((path, tracks.sound_rate_hz))
+        elif tracks.sound_rate_hz:
+            notify(f"The sound of {path.name} is left out; --sound imports it.")
+        elif not tracks.has_video:
+            raise StressFusionError(f"{path} holds neither video nor sound.")
+    if len(sounds) > 1:
+        names = ", ".join(path.name for path, _ in sounds)
+        raise StressFusionError(f"A bag takes one sound track, and these each have one: {names}.")
+    if from_video and not sounds:
+        raise StressFusionError("--sound was given, but there is no sound track.")
+    return sounds[0] if sounds else None

@@ -1,0 +1,108 @@
+"""Series of numbers as standard messages."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rosbag_tools.bags.types import header, message
+from rosbag_tools.importers.feeds import Feed, Message
+from stress_fusion.rig.units import BODY_SIGNALS
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import SECOND_NS
+
+_UNKNOWN_COVARIANCE = np.zeros(9)
+_NOT_MEASURED = np.array([-1.0, *[0.0] * 8])
+
+
+class Series(NamedTuple):
+    """Values in our units, one or a row of them at each time. NaN is a sample that is missing."""
+
+    times_ns: Array
+    values: Array
+    unit: str | None = None
+    """For the rig, where a signal may be one of two quantities."""
+
+    def known(self) -> "Series":
+        """Without the missing samples."""
+        keep = np.isfinite(self.values).all(axis=tuple(range(1, self.values.ndim)))
+        return Series(self.times_ns[keep], self.values[keep], self.unit)
+
+    def samples(self) -> Iterator[tuple[int, Any]]:
+        """Each time and value, as plain numbers."""
+        times_ns, values, _ = self.known()
+        return ((int(t), value.tolist()) for t, value in zip(times_ns, values, strict=True))
+
+
+def signal_feeds(signals: Mapping[str, Series]) -> list[Feed]:
+    """A Float64 topic for each of the rig's signals, but for speed, which is a twist."""
+    feeds = []
+    for name, series in signals.items():
+        if name == "speed":
+            entry: dict[str, Any] = {"topic": "/vehicle/twist", "field": "twist.linear.x"}
+            messages = _twists(series, signals.get("yaw_rate"))
+        else:
+            topic = f"/{'biosensors' if name in BODY_SIGNALS else 'vehicle'}/{name}"
+            entry = {"topic": topic, "field": "data", "unit": series.unit}
+            messages = _floats(topic, series)
+        feeds.append(Feed({f"signals.{name}": entry}, messages))
+    return feeds
+
+
+def gps_feed(places: Series) -> Feed:
+    """From rows of latitude, longitude and perhaps altitude. Loggers write 0, 0 for no fix."""
+    status = message("sensor_msgs/NavSatStatus", 0, 1)
+
+    def fixes() -> Iterator[Message]:
+        for log_ns, (latitude, longitude, *height) in places.samples():
+            if latitude or longitude:
+                place = latitude, longitude, height[0] if height else np.nan
+                fields = header(log_ns, "gps_link"), status, *place, _UNKNOWN_COVARIANCE, 0
+                yield log_ns, "/gps/fix", message("sensor_msgs/NavSatFix", *fields)
+
+    return Feed({"gps": {"topic": "/gps/fix"}}, fixes())
+
+
+def imu_feed(readings: Series) -> Feed:
+    """From rows of three angular rates and three accelerations."""
+
+    def messages() -> Iterator[Message]:
+        for log_ns, row in readings.samples():
+            reading = message(
+                "sensor_msgs/Imu",
+                header=header(log_ns, "imu_link"),
+                orientation=message("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0),
+                orientation_covariance=_NOT_MEASURED,
+                angular_velocity=_vector(*row[:3]),
+                angular_velocity_covariance=_UNKNOWN_COVARIANCE,
+                linear_acceleration=_vector(*row[3:]),
+                linear_acceleration_covariance=_UNKNOWN_COVARIANCE,
+            )
+            yield log_ns, "/imu/data", reading
+
+    return Feed({"imu": {"topic": "/imu/data"}}, messages())
+
+
+def _vector(x: float, y: float, z: float) -> Any:
+    return message("geometry_msgs/Vector3", x, y, z)
+
+
+def _floats(topic: str, series: Series) -> Iterator[Message]:
+    for log_ns, value in series.samples():
+        yield log_ns, topic, message("std_msgs/Float64", value)
+
+
+def _twists(speed: Series, yaw_rate: Series | None) -> Iterator[Message]:
+    """With the newest yaw rate, so that the topic is of use without the rig too."""
+    speed = speed.known()
+    turning = np.full(len(speed.values), np.nan)
+    if yaw_rate is not None:
+        times_ns, values, _ = yaw_rate.known()
+        newest = np.searchsorted(times_ns, speed.times_ns, "right") - 1
+        fresh = newest >= 0
+        fresh[fresh] = speed.times_ns[fresh] - times_ns[newest[fresh]] <= SECOND_NS
+        turning[fresh] = values[newest[fresh]]
+    for (log_ns, value), rate in zip(speed.samples(), turning.tolist(), strict=True):
+        twist = message("geometry_msgs/Twist", _vector(value, 0, 0), _vector(0, 0, rate))
+        stamped = message("geometry_msgs/TwistStamped", header(log_ns, "base_link"), twist)
+        yield log_ns, "/vehicle/twist", stamped
