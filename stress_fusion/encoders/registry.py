@@ -21,6 +21,10 @@ KINDS = {
     "lidar": Kind("lidar:LidarEncoder", "lidar_encoder"),
     "imu_gps": Kind("imu_gps:ImuGpsEncoder", "imu_gps_encoder"),
     "can": Kind("can:CanEncoder", "can_encoder"),
+    "physiology": Kind("stress.physiology:PhysiologyEncoder", "physiology_encoder"),
+    "physiology_spectrum": Kind("stress.spectra:PhysiologySpectra", "physiology_encoder"),
+    "audio_spectrum": Kind("stress.spectra:AudioSpectra", "audio_encoder"),
+    "cabin_video": Kind("stress.cabin:CabinVideo", "cabin_camera_encoder"),
 }
 
 DRIVING_ENCODERS = {

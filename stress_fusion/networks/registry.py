@@ -12,6 +12,8 @@ from stress_fusion.networks.base import StreamingNetwork
 ARCHITECTURES = {
     "driving": "driving:DrivingNetwork",
     "hdd": "hdd:HddNetwork",
+    "physiology": "physiology:PhysiologyNetwork",
+    "stress_paper": "stress_paper:StressPaperNetwork",
 }
 
 

@@ -1,0 +1,1 @@
+"""The encoders of the stress layer: physiology, and the inputs of the stress paper."""
