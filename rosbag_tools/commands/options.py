@@ -31,3 +31,12 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead."),
 ]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a setting of the recipe: training.steps=200."
+    ),
+]
+TrainingDevice = Annotated[
+    str, typer.Option("--device", help="Where to train: cpu, cuda, or auto for CUDA if present.")
+]

@@ -62,6 +62,8 @@ class RecordingInfo(BaseModel):
     format: int = FORMAT_VERSION
     source: str = ""
     """Where it came from."""
+    source_key: str = ""
+    """A digest by which the same source is known under another path."""
     start_ns: int
     """The time from which its spans count."""
     runs: list[tuple[int, int]]
@@ -73,7 +75,8 @@ class RecordingInfo(BaseModel):
     """By layer, the labels that are absent wherever no span has them."""
     group: str = ""
     """The person or drive that it belongs to. A group is never split."""
-    split: Split = "train"
+    split: Split | None = "train"
+    """None until `stress-fusion dataset` has encoded all its bags and dealt them out."""
     track: list[tuple[float, float]] = []
     """Latitude and longitude, about once a second."""
 
@@ -197,6 +200,8 @@ def load_dataset(dataset: Path) -> list[Recording]:
         raise StressFusionError(
             f"{dataset} is not a dataset. Make one with `stress-fusion dataset BAG... --out DIR`."
         )
+    if any(recording.info.split is None for recording in recordings):
+        raise StressFusionError(f"{dataset} is unfinished. Run `stress-fusion dataset` again.")
     return recordings
 
 

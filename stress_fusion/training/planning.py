@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import StressFusionError
-from stress_fusion.labels import Span
+from stress_fusion.labels import LAYERS, Span
 from stress_fusion.manifest import EncoderSpec, LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.model import Model, load_model
 from stress_fusion.sensors.samples import Array
@@ -14,7 +14,14 @@ from stress_fusion.training.dataset import UNKNOWN, Recording
 from stress_fusion.training.episodes import Episode
 from stress_fusion.training.evaluation import check_encoders
 from stress_fusion.training.recipe import DEFAULT_BASE, LayerRecipe, NetworkRecipe, Recipe
-from stress_fusion.training.targets import PRESENT, annotated_labels, mirrored, tellable, truth
+from stress_fusion.training.targets import (
+    PRESENT,
+    annotated_labels,
+    in_order,
+    mirrored,
+    tellable,
+    truth,
+)
 
 Notify = Callable[[str], object]
 
@@ -106,7 +113,8 @@ def _spec(
         old = (base.layers if base else {}).get(layer, LayerSpec(labels={}))
         wanted = recipe.layers.get(layer, LayerRecipe())
         labels = {}
-        for label in [*old.labels, *wanted.labels, *(found if recipe.new_labels else ())]:
+        named = [*wanted.labels, *(found if recipe.new_labels else ())]
+        for label in [*old.labels, *in_order(named, LAYERS.get(layer, ()))]:
             spec = old.labels.get(label, LabelSpec(needs=[]))
             labels[label] = spec.model_copy(
                 update={"needs": wanted.fixed(label).get("needs", spec.needs)}

@@ -23,7 +23,8 @@ def mirrored(label: str) -> str:
     return re.sub(r"(?<![a-z])(left|right)(?![a-z])", lambda match: swap[match[0]], label)
 
 
-def _in_order(names: Iterable[str], standard: Iterable[str]) -> list[str]:
+def in_order(names: Iterable[str], standard: Iterable[str]) -> list[str]:
+    """The standard names in their order, and then the others."""
     found = set(names)
     return [name for name in standard if name in found] + sorted(found.difference(standard))
 
@@ -35,7 +36,7 @@ def annotated_labels(recordings: Iterable[Recording]) -> dict[str, list[str]]:
         for layer, labels in recording.info.annotated.items():
             if labels:
                 found.setdefault(layer, set()).update(labels)
-    return {name: _in_order(found[name], LAYERS.get(name, ())) for name in _in_order(found, LAYERS)}
+    return {name: in_order(found[name], LAYERS.get(name, ())) for name in in_order(found, LAYERS)}
 
 
 def ticks_of(span: Span, recording: Recording) -> slice:

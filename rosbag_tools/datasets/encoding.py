@@ -1,0 +1,150 @@
+"""Encoding one recording into a dataset, apart from what is there already."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from rosbag_tools.bags import Bag
+from rosbag_tools.results.digests import digest_of_files
+from stress_fusion.encoders.base import Feature
+from stress_fusion.encoders.registry import build_encoder
+from stress_fusion.errors import StressFusionError
+from stress_fusion.fusion.motion import MotionEstimator
+from stress_fusion.manifest import EncoderSpec
+from stress_fusion.pipeline import EncodedTick, EncoderBank, FeatureStream
+from stress_fusion.rig import Rig
+from stress_fusion.runtime import Runtime
+from stress_fusion.ticks import TICK_HZ
+from stress_fusion.training import dataset
+from stress_fusion.training.dataset import Recording, RecordingInfo, StoredFeatures
+from stress_fusion.training.storage import key_of
+
+Notify = Callable[[str], object]
+
+
+class Origin(Protocol):
+    """What a recording is made from."""
+
+    @property
+    def channels(self) -> Collection[str]:
+        """The channels that it has."""
+
+    def describe(self, channels: Collection[str]) -> Any:
+        """As plain data, whatever besides its content decides what these channels carry."""
+
+    def encode(
+        self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
+    ) -> Iterator[EncodedTick]:
+        """Run these encoders through it."""
+
+
+@dataclass(frozen=True)
+class BagOrigin:
+    """A bag, read as `detect` reads it."""
+
+    path: Path
+    rig: Rig
+    msg_files: tuple[Path, ...] = ()
+
+    @property
+    def channels(self) -> Collection[str]:
+        return self.rig.channels
+
+    def describe(self, channels: Collection[str]) -> Any:
+        entries = {}
+        for channel in channels:
+            entry = self.rig.entries[channel]
+            entries[channel] = entry.model_dump(mode="json", exclude={"qos"}, exclude_defaults=True)
+            if dbc := getattr(entry, "dbc", None):
+                entries[channel]["dbc"] = digest_of_files([Path(dbc)])
+        return [entries, self.rig.latency_ns, self.rig.base_frame, list(map(str, self.msg_files))]
+
+    def encode(
+        self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
+    ) -> Iterator[EncodedTick]:
+        bank = EncoderBank(self.rig, specs, runtime, notify)
+        with Bag(self.path, self.msg_files) as bag:
+            stream = FeatureStream(bank, self.rig.latency_ns, bag.start_ns)
+            for topic, message, log_ns in bag.messages(bank.inputs.topics):
+                yield from stream.push(topic, message, log_ns)
+            yield from stream.advance(bag.end_ns)
+            yield from stream.finish()
+            for note in bag.notes:
+                notify(note)
+
+
+class Job(NamedTuple):
+    """One recording to bring up to date."""
+
+    folder: Path
+    origin: Origin
+    info: RecordingInfo
+    """All but what encoding fills in."""
+    encoders: Mapping[str, EncoderSpec]
+    runtime: Runtime
+
+
+class Encoded(NamedTuple):
+    """What was done for a recording."""
+
+    encoders: list[str]
+    notes: list[str]
+
+
+def encode(job: Job) -> Encoded:
+    """Run the encoders whose features are missing or stale, and save the recording."""
+
+    def read_by(spec: EncoderSpec) -> list[str]:
+        return sorted(set(build_encoder(spec).channels).intersection(job.origin.channels))
+
+    def key(spec: EncoderSpec) -> str:
+        return key_of(job.info.source_key, spec.model_dump(), job.origin.describe(read_by(spec)))
+
+    old, features = None, {}
+    with suppress(StressFusionError, FileNotFoundError):
+        old = dataset.load_recording(job.folder)
+        for name, stored in old.info.features.items():
+            if stored.key == key(job.encoders.get(name, stored.spec)) and old.is_intact(name):
+                features[name] = stored
+    ticks = set(old.ticks.tolist()) if old and any(x.rows for x in features.values()) else set()
+    missing = {name: spec for name, spec in job.encoders.items() if name not in features}
+    features |= {name: StoredFeatures(spec=spec, key=key(spec)) for name, spec in missing.items()}
+    missing = {name: spec for name, spec in missing.items() if read_by(spec)}
+
+    notes: list[str] = []
+    if missing:
+        with ExitStack() as stack:
+            writers = {
+                name: stack.enter_context(dataset.writing_features(job.folder, spec, key(spec)))
+                for name, spec in missing.items()
+            }
+            for tick, encoded in job.origin.encode(missing, job.runtime, notes.append):
+                ticks.add(tick)
+                for name, feature in encoded.items():
+                    writers[name].add(feature)
+        features |= {name: writer.stored for name, writer in writers.items()}
+    if not any(stored.rows for stored in features.values()):
+        raise StressFusionError(
+            f"nothing in it feeds the encoders ({', '.join(job.encoders)}). "
+            f"`stress-fusion inspect` shows what it holds. {' '.join(notes)}"
+        )
+    recording = Recording(job.folder, job.info).changed(
+        runs=dataset.runs_of(sorted(ticks)), features=dict(sorted(features.items()))
+    )
+    recording.changed(track=_track(recording)).save()
+    return Encoded(list(missing), notes)
+
+
+def _track(recording: Recording) -> list[tuple[float, float]]:
+    if "imu_gps" not in recording.encoders:
+        return []
+    estimator, track = MotionEstimator(), []
+    for tick, stamp_ns, values in recording.features("imu_gps")[::TICK_HZ]:
+        motion = estimator.step(int(tick), {"imu_gps": Feature(int(tick), int(stamp_ns), values)})
+        if np.isfinite(motion.latitude_deg):
+            track.append((round(motion.latitude_deg, 6), round(motion.longitude_deg, 6)))
+    return track

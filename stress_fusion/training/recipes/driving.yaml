@@ -1,0 +1,37 @@
+description: Our multi-task network from scratch, on motion, objects and LiDAR
+encoders:
+  camera: {kind: objects, settings: {camera: front}}
+  camera_left: {kind: objects, settings: {camera: left}}
+  camera_right: {kind: objects, settings: {camera: right}}
+  lidar: {kind: lidar}
+  imu_gps: {kind: imu_gps}
+  can: {kind: can}
+networks:
+  driving:
+    architecture: driving
+    layers:
+      goal: {every_label: {needs: [[yaw_rate]]}}
+      action: {every_label: {needs: [[speed, yaw_rate]]}}
+      cause:
+        every_label: {needs: [[speed, camera]]}
+        labels:
+          congestion: {needs: [[speed, camera], [speed, lidar]]}
+          parked_car: {needs: [[speed, camera], [speed, lidar]]}
+      attention: {every_label: {needs: [[camera]]}}
+training:
+  steps: 3000
+  batch: 32
+  ticks: 96
+  warm_up: 24
+  mirror: true
+  learning_rate: 0.003
+  weight_decay: 0.01
+  average: 0.99
+  validate_every: 250
+  views:
+    - {weight: 3}
+    - {delay: {camera*: 1}, every: {camera*: 2}}
+    - {drop: [camera*]}
+    - {drop: [lidar]}
+    - {drop: [camera*, lidar], weight: 0.5}
+    - {drop: [can], weight: 0.5}
