@@ -56,6 +56,12 @@ class Runtime:
                 "bf16 instructions. Use auto or fp32."
             )
 
+    def limit_opencv(self) -> None:
+        """Keep OpenCV to as many threads. Left alone it starts one for each core, and they spin."""
+        import cv2
+
+        cv2.setNumThreads(self.threads)
+
     def absent(self) -> StressFusionError:
         """The error for a device that cannot be used."""
         return StressFusionError(

@@ -51,6 +51,7 @@ class CameraEncoder(Encoder):
         exported("detection", self.source)
 
     def load(self, channels: Collection[str], runtime: Runtime) -> None:
+        runtime.limit_opencv()
         if self._detections not in channels:
             self.detector = Detector(self.source, runtime)
 

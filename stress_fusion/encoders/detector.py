@@ -83,8 +83,9 @@ class Detector:
 def _centred(corners: Array, size: tuple[int, ...]) -> Array:
     """Undo the shift, down and to the right, of DETR's boxes on a small picture.
 
-    It knows a cell's place by the cell's far edge, and has learnt to allow for half a cell only
-    as large as those that it was trained on. Sides that lie on the picture's edge stay there.
+    It knows a cell's place by the cell's far edge, and allows for that only as far as it had to
+    in training. Against its own boxes on large pictures, the shift is a quarter of the difference
+    in cell size, and fades towards the picture's far edges.
     """
-    shift = np.tile(np.maximum(CELL_PX / np.array(size) - 1 / TRAINED_CELLS, 0) / 2, 2)
-    return corners - shift * np.clip((1 - corners) / 0.05, 0, 1)
+    shift = np.tile(np.maximum(CELL_PX / np.array(size) - 1 / TRAINED_CELLS, 0) / 4, 2)
+    return corners - shift * np.clip((1 - corners) / 0.2, 0, 1)

@@ -1,11 +1,14 @@
 """The LiDAR encoder: the ground, a bird's-eye grid and obstacle clusters of the newest sweep."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from stress_fusion.encoders.base import Encoder, Feature, blank, fields
 from stress_fusion.encoders.clusters import SHAPE, X_RANGE_M, Y_RANGE_M, cells_of, find_clusters
 from stress_fusion.encoders.ground import find_ground
 from stress_fusion.encoders.layouts import GRID_CELL_M, GRID_CORNER_M, GRID_SHAPE, LIDAR
+from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Array, Samples
 
 MIN_POINTS = 20
@@ -27,6 +30,9 @@ class LidarEncoder(Encoder):
 
     channels = ("lidar",)
     layout = LIDAR
+
+    def load(self, channels: Collection[str], runtime: Runtime) -> None:
+        runtime.limit_opencv()
 
     def encode(self, tick: int, samples: Samples) -> Feature:
         if not samples.get("lidar"):

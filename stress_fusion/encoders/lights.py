@@ -12,14 +12,18 @@ from stress_fusion.sensors.samples import Array
 
 SIDE_PX = 16
 """The box's short side is scaled to this, so that sizes below are in widths of the housing."""
-MARGIN = 0.35
+MARGIN = 0.6
 """How far round the box to look, since a small box is seldom exact."""
 HUES_DEG = ((-55, -40, 8, 16), (10, 18, 55, 68), (100, 135, 190, 200))
 """For red, amber and green: where the hue starts to fit, fits, and stops fitting."""
 PURE_GREEN_DEG = (95, 110, 135, 140)
 """Leaves have these hues too, so only a vivid patch counts."""
-PLACES = ((1.0, 0.7, 0.35), (0.5, 1.0, 0.5), (0.35, 0.7, 1.0))
+PLACES = ((1.0, 0.9, 0.5), (0.5, 1.0, 0.5), (0.5, 0.9, 1.0))
 """For each colour, how well the top, middle and bottom of an upright box suit it."""
+LYING_PLACES = (1.0, 0.5, 1.0)
+"""The same for any other box, in which amber is as likely a beacon or an indicator."""
+UNLIT_WAYS = (((0, 1),), ((0, -1), (0, 1)), ((0, -1),))
+"""For each colour, the ways to its unlit neighbours in an upright housing."""
 MIN_CHROMA = 14
 
 _DEGREES = np.arange(256) * 360 / 256
@@ -59,13 +63,7 @@ def lamp_colours(rgb: Array, corners: Array) -> Array:
     green = np.maximum(green, pure_green * (chroma > 110) * (value > 170))
 
     box = (corners - np.tile(low, 2)) * scale
-    x1, y1, x2, y2 = np.maximum(box, 0).astype(int)
-    housing = np.sort(value[y1 : y2 + 1, x1 : x2 + 1], axis=None)
-    dark = float(housing[len(housing) // 4]) if len(housing) else 255.0
-    lamps = [
-        _find_lamp(colour, value, dark, box, places)
-        for colour, places in zip((red, amber, green), PLACES, strict=True)
-    ]
+    lamps = [_find_lamp(*pair, value, box) for pair in enumerate((red, amber, green))]
     evidence = np.array([lamp.evidence for lamp in lamps])
     # A bright red lamp has a yellow core, and an amber one a red fringe: they are one lamp.
     if np.hypot(*np.subtract(lamps[0].centre, lamps[1].centre)) < SIDE_PX / 2:
@@ -73,9 +71,7 @@ def lamp_colours(rgb: Array, corners: Array) -> Array:
     return evidence
 
 
-def _find_lamp(
-    colour: Array, value: Array, dark: float, box: Array, places: tuple[float, ...]
-) -> _Lamp:
+def _find_lamp(position: int, colour: Array, value: Array, box: Array) -> _Lamp:
     """The strongest patch in a map of one colour, and how much it looks like a lamp."""
     import cv2
 
@@ -93,21 +89,34 @@ def _find_lamp(
     x, y = centres[best] + 0.5
     brightness = float(value[labels == best].max())
     outside = max(box[0] - x, x - box[2], box[1] - y, y - box[3]) / SIDE_PX
-    upright = box[3] - box[1] > 1.3 * (box[2] - box[0])
-    place = np.interp((y - box[1]) / (box[3] - box[1]), (0.25, 0.5, 0.75), places) if upright else 1
+    place, beside = LYING_PLACES[position], [((-1, 0),), ((1, 0),)]
+    if box[3] - box[1] > 1.3 * (box[2] - box[0]):
+        place = np.interp((y - box[1]) / (box[3] - box[1]), (0.25, 0.5, 0.75), PLACES[position])
+        beside = []
+    unlit = min(
+        max(_level(value, (x, y), way, max(width, height)) for way in ways)
+        for ways in (UNLIT_WAYS[position], *beside)
+    )
 
     # The more washed out a lamp is, the less colour it keeps.
     vivid = _ramp(peak, 25, 70) if brightness < 215 else _ramp(peak, MIN_CHROMA, 50)
-    stands_out = max(_ramp(brightness - dark, 15, 50), _ramp(peak, 110, 160))
-    lit = _ramp(brightness, 100, 170) * stands_out
+    lit = _ramp(brightness, 100, 170) * _ramp(brightness - unlit, 5, 45)
     shaped = _ramp(area, 0.01, 0.06) * _ramp(max(width, height), 1.6, 1.2)
     shaped *= _ramp(min(width, height) / max(width, height), 0.15, 0.4)
     rows, columns = np.ogrid[: len(colour), : colour.shape[1]]
     near = np.hypot(columns + 0.5 - x, rows + 0.5 - y) < 0.65 * SIDE_PX
     power = np.square(np.maximum(colour - 0.15 * peak, 0))
-    alone = _ramp(power[near].sum() / power.sum(), 0.5, 0.85) * _ramp(outside, 0.2, 0.0)
+    alone = _ramp(power[near].sum() / power.sum(), 0.5, 0.85) * _ramp(outside, 0.55, 0.2)
     evidence = float(vivid * lit * shaped * alone * place)
     return _Lamp(evidence, evidence * place * masses[best], (x, y))
+
+
+def _level(value: Array, lamp: tuple[float, float], way: tuple[int, int], size: float) -> float:
+    """How bright the place of a neighbouring lamp is, at most."""
+    reach = SIDE_PX * (size / 2 + 0.45)
+    x, y = (max(round(at + step * reach), 0) for at, step in zip(lamp, way, strict=True))
+    window = value[max(y - 3, 0) : y + 3, max(x - 3, 0) : x + 3]
+    return float(window.mean() + 1.5 * window.std()) if window.size else 255.0
 
 
 def _ramp(value: float, none: float, full: float) -> float:

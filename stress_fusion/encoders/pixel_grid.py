@@ -56,6 +56,7 @@ class PixelGridEncoder(Encoder):
 
     def load(self, channels: Collection[str], runtime: Runtime) -> None:
         runtime.check()
+        runtime.limit_opencv()
         export = self._export()
         found, expected = export.facts["shapes"]["grid"], list(self.layout["grid"].shape)
         if found != expected:
