@@ -29,12 +29,12 @@ def write_text(path: Path, text: str, *, overwrite: bool = False) -> None:
 def atomic_file(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     """Give a path to write to, which takes the place of `path` if the block ends well."""
     if not overwrite:
-        _refuse_existing(path)
+        refuse_existing(path)
     with _workspace(path) as workspace:
         draft = workspace / path.name
         yield draft
         if not overwrite:
-            _refuse_existing(path)
+            refuse_existing(path)
         draft.replace(path)
 
 
@@ -46,7 +46,7 @@ def atomic_folder(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     caller must know that it holds nothing of the user's.
     """
     if not path.is_dir() or (not overwrite and any(path.iterdir())):
-        _refuse_existing(path)
+        refuse_existing(path)
     path = path.resolve()
     with _workspace(path) as workspace:
         draft = workspace / "new"
@@ -57,7 +57,8 @@ def atomic_folder(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
         draft.rename(path)
 
 
-def _refuse_existing(path: Path) -> None:
+def refuse_existing(path: Path) -> None:
+    """Raise if something is in the way, as a command does before its long work."""
     if path.exists() or path.is_symlink():
         raise StressFusionError(f"{path} exists already. Remove it, or choose another name.")
 

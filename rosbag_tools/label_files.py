@@ -40,13 +40,15 @@ class _Entry(NamedTuple):
 def read_labels(path: Path, duration_s: float | None = None, layers: Layers = LAYERS) -> list[Span]:
     """The labels in a CSV or ``.eaf`` file, by time. An error names every wrong row.
 
-    `layers` are the labels that there may be, and `duration_s` is the recording's.
+    `layers` are the labels that there may be, and `duration_s` is the recording's. Rows that say
+    ``background`` are passed over unless it is among them.
     """
     is_elan = path.suffix.lower() == ".eaf"
+    keeps_background = any(BACKGROUND in labels for labels in layers.values())
     spans, problems = [], []
     for entry in _elan_entries(path, layers) if is_elan else _csv_entries(path):
         try:
-            if key_of(entry.label) != BACKGROUND:
+            if key_of(entry.label) != BACKGROUND or keeps_background:
                 spans.append(Span(*_times(entry, duration_s), *_names(entry, layers)))
         except StressFusionError as error:
             problems.append(f"{entry.where}: {error}")

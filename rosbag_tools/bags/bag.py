@@ -117,6 +117,16 @@ class Bag:
         }
         return self._convert(readers, start_ns, end_ns)
 
+    def stamps(self, topics: Iterable[str]) -> Iterator[tuple[str, int | None, int]]:
+        """Like `messages`, with only the stamp that each begins with, if it is known to."""
+        readers: dict[Channel, Callable[[bytes], int | None]] = {}
+        for channel in self._channels_of(topics):
+            try:
+                readers[channel] = self._catalogue.codec(channel).stamp_ns
+            except StressFusionError:
+                readers[channel] = lambda _: None
+        return self._convert(readers, None, None)
+
     def codec(self, topic: str) -> Codec:
         """How a topic is read. Raises `StressFusionError` if its type is not defined."""
         return self._catalogue.codec(self._channels[topic][0])

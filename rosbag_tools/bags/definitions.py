@@ -1,6 +1,7 @@
 """Message definitions, from the bag, the user's .msg files or the standard set, made usable."""
 
 import re
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from rosbag_tools.bags.storage import Channel
 from rosbag_tools.bags.types import TYPES, full_name
 from rosbag_tools.files import read_text
 from stress_fusion.errors import StressFusionError
+from stress_fusion.ticks import SECOND_NS
 
 MAX_FIXED_ARRAY = 1 << 16
 """Of messages or strings. rosbags generates code that grows with the length."""
@@ -44,6 +46,32 @@ class Codec:
     def to_cdr(self, data: bytes) -> bytes:
         """A serialised message in the form of ROS 2."""
         return bytes(self._ros2.ros1_to_cdr(data, self._name)) if self._ros1 else data
+
+    def stamp_ns(self, data: bytes) -> int | None:
+        """The stamp that a serialised message begins with, or None for a type that does not."""
+        if self._stamp_at is None:
+            return None
+        layout = "<II" if self._ros1 else "<iI" if data[1] else ">iI"
+        seconds, nanoseconds = struct.unpack_from(layout, data, self._stamp_at)
+        return int(seconds * SECOND_NS + nanoseconds)
+
+    @cached_property
+    def _stamp_at(self) -> int | None:
+        fields = self._definitions[self._name][1]
+        name, (_, kind) = fields[0] if fields else ("", (None, None))
+        if kind == _HEADER:
+            return 4  # after ROS 1's sequence number, or CDR's encapsulation
+        if kind == "builtin_interfaces/msg/Time" and "stamp" in name:
+            return 0 if self._ros1 else 4
+        return None
+
+    def number_fields(self, name: str | None = None, prefix: str = "") -> Iterator[str]:
+        """The paths of the single numbers in it, which a rig could name."""
+        for field, (kind, detail) in self._definitions[name or self._name][1]:
+            if kind == Nodetype.BASE and detail[0] != "string":
+                yield prefix + field
+            elif kind == Nodetype.NAME and not detail.startswith((_HEADER, "builtin_interfaces/")):
+                yield from self.number_fields(detail, f"{prefix}{field}.")
 
     @cached_property
     def text(self) -> str:

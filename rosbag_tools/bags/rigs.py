@@ -27,7 +27,8 @@ def rig_for(
         for note in check_topics(rig, topic_types(bag)):
             notify(note)
     except StressFusionError as error:
-        raise type(error)(f"{bag.path}: {error}") from error
+        error.args = (f"{bag.path}: {error}",)
+        raise
     return rig
 
 
