@@ -1,5 +1,6 @@
 """``stress-fusion simulate``."""
 
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -46,7 +47,7 @@ def simulate(
             raise StressFusionError(f"{path} exists already. Choose another --out or --seed.")
     for number, path in paths.items():
         drive = simulate_drive(number, duration_s, names)
-        with Progress(transient=True) as bar:
+        with Progress(transient=True, disable=not sys.stdout.isatty()) as bar:
             task = bar.add_task(path.name, total=drive.duration_s)
             write_bag(drive, path, _names(sensors), partial(bar.advance, task))
         events = sum(span.layer != "cause" for span in drive.labels)
