@@ -1,0 +1,104 @@
+"""A node's encoders in a replay: the offline stream, fed over ROS in the player's order."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+
+from stress_fusion.encoders.base import Feature
+from stress_fusion.manifest import EncoderSpec
+from stress_fusion.nodes import lockstep
+from stress_fusion.nodes.base import LATCHED, ManagedNode, message_class
+from stress_fusion.nodes.diagnostics import OK, Durations, Status
+from stress_fusion.nodes.lane import Deliver
+from stress_fusion.nodes.lockstep import Cue, Progress, Recording
+from stress_fusion.nodes.subscriptions import input_status, subscribe
+from stress_fusion.pipeline import EncodedTick, EncoderBank, FeatureStream
+from stress_fusion.rig import parse_rig
+from stress_fusion.runtime import Runtime
+
+
+class Replay:
+    """Encodes every tick however long it takes, on the executor's thread: the player waits."""
+
+    def __init__(
+        self,
+        node: ManagedNode,
+        specs: Mapping[str, EncoderSpec],
+        runtime: Runtime,
+        deliver: Deliver,
+    ) -> None:
+        self._node, self._specs, self._runtime, self._deliver = node, specs, runtime, deliver
+        self._durations = Durations()
+
+    def start(self) -> None:
+        """Wait for the player."""
+        self._stream: FeatureStream | None = None
+        self._cues: deque[Cue] = deque()
+        self._arrived: dict[str, deque[bytes]] = {}
+        self._classes: dict[str, Any] = {}
+        self._progress = self._node.publisher(String, lockstep.PROGRESS_TOPIC, LATCHED)
+        self._node.listen(String, lockstep.RECORDING_TOPIC, self._begin, LATCHED)
+        self._node.listen(String, lockstep.CUE_TOPIC, self._take_cue, LATCHED)
+
+    def statuses(self) -> Iterable[Status]:
+        """The inputs' figures, and the encoders' time."""
+        if self._stream is None:
+            yield Status("encoders", OK, "waiting for the player")
+            return
+        for channel, health in self._stream.bank.inputs.health().items():
+            yield input_status(channel, health, self._node.now_ns())
+        yield Status("encoders", OK, "replaying", self._durations.values("time"))
+
+    def _begin(self, message: String) -> None:
+        if self._stream:
+            return
+        node, recording = self._node, Recording.from_message(message)
+        rig = parse_rig(recording.rig)
+        bank = EncoderBank(rig, self._specs, self._runtime, node.note)
+        self._stream = FeatureStream(bank, rig.latency_ns, recording.start_ns)
+        for topic in bank.inputs.topics & recording.types.keys():
+            kind = self._classes[topic] = message_class(recording.types[topic])
+            self._arrived[topic] = deque()
+            channel, receive = recording.channel_for(topic), partial(self._receive, topic)
+            # Serialised, because DDS would silently drop a malformed message that a cue counts.
+            subscription = subscribe(node, kind, channel, receive, lockstep.LOSSLESS, raw=True)
+            node.until_inactive.callback(node.destroy_subscription, subscription)
+        ready = Progress(node=node.get_name(), reads=sorted(bank.inputs.topics))
+        self._progress.publish(ready.to_message())
+
+    def _receive(self, topic: str, messages: list[bytes]) -> None:
+        self._arrived[topic].extend(messages)
+        self._play()
+
+    def _take_cue(self, message: String) -> None:
+        self._cues.append(Cue.from_message(message))
+        self._play()
+
+    def _play(self) -> None:
+        while self._stream and self._cues and self._has_all(self._cues[0]):
+            started_s, cue = time.perf_counter(), self._cues.popleft()
+            ticks = [tick for entry in cue.log for tick in self._push(self._stream, *entry)]
+            ticks += self._stream.finish() if cue.last else []
+            self._durations.add(time.perf_counter() - started_s)
+            for tick, features in ticks:
+                for name in self._specs:
+                    self._deliver(name, features.get(name, Feature(tick)))
+
+    def _has_all(self, cue: Cue) -> bool:
+        counts = Counter(topic for topic, _ in cue.log)
+        return all(len(queue) >= counts[topic] for topic, queue in self._arrived.items())
+
+    def _push(self, stream: FeatureStream, topic: str, log_ns: int) -> list[EncodedTick]:
+        if topic not in self._arrived:
+            return stream.advance(log_ns)
+        try:
+            message = deserialize_message(self._arrived[topic].popleft(), self._classes[topic])
+        except (RuntimeError, ValueError):
+            self._node.note(f"{topic}: skipping messages that do not match their type.")
+            return stream.advance(log_ns)
+        return stream.push(topic, message, log_ns)
