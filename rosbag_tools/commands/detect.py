@@ -1,0 +1,36 @@
+"""``stress-fusion detect``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rosbag_tools.commands import options
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command()(detect)
+
+
+def detect(
+    bags: Annotated[list[Path], typer.Argument(metavar="BAG...", help="Bags, or folders of them.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Each bag gets a folder in here.")],
+    rig: options.RigFile = None,
+    model: options.ModelFolder = None,
+    video: Annotated[bool, typer.Option("--video", help="Also write an annotated MP4.")] = False,
+    msg: options.MsgFiles = None,
+    device: options.Device = "cpu",
+    precision: options.Precision = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Find the manoeuvres, their causes and the stress in bags. Finished ones are skipped."""
+    from rosbag_tools.fleet.batch import plan_jobs, run_batch
+    from stress_fusion.runtime import Runtime
+
+    runtime = Runtime(device, precision)
+    if not scheduler:
+        runtime.check()
+    jobs = plan_jobs(bags, out, rig, model, runtime, video=video, msg_files=msg or ())
+    run_batch(jobs, out, workers, scheduler)

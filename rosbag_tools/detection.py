@@ -1,0 +1,216 @@
+"""`detect` on one recording."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from rosbag_tools.bags import Bag, BagWriter, rig_for
+from rosbag_tools.label_files import write_eaf
+from rosbag_tools.playback import Playback
+from rosbag_tools.report.drive import REPORT_FILE, render_report
+from rosbag_tools.results import Results, read_results
+from rosbag_tools.results.digests import (
+    digest_of_ends,
+    digest_of_files,
+    digest_of_model,
+    digest_of_text,
+)
+from rosbag_tools.results.events import EVENTS_FILE, row_of, write_events
+from rosbag_tools.results.folders import DETECTIONS_FILE, Workspace, assign_folders
+from rosbag_tools.results.health import count_events, coverage_of, sensor_of
+from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
+from rosbag_tools.results.pictures import FRONT, VIDEO_FILE, event_pictures
+from rosbag_tools.results.run import Run, Sensor, read_run
+from rosbag_tools.results.ticks import TICKS_FILE, TickWriter, Trace
+from rosbag_tools.results.topics import SceneRecorder
+from stress_fusion import __version__
+from stress_fusion.errors import StressFusionError
+from stress_fusion.fusion.fusion import Fusion
+from stress_fusion.model import Model, load_model
+from stress_fusion.rig import Rig, dump_rig
+from stress_fusion.runtime import Runtime
+from stress_fusion.scene import Event
+from stress_fusion.ticks import SECOND_NS
+
+LABELS_FILE = "labels.eaf"
+
+Progress = Callable[[float, float], object]
+"""Takes the seconds of the recording that are done, and its length."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One recording, where its results go, and what to run on it."""
+
+    bag: Path
+    folder: Path
+    model: Model
+    rig_file: Path | None = None
+    runtime: Runtime = field(default_factory=Runtime)
+    video: bool = False
+    msg_files: Sequence[Path] = ()
+
+
+def detect(
+    bag_path: Path | str,
+    out_dir: Path | str,
+    *,
+    rig_file: Path | None = None,
+    model: Model | None = None,
+    runtime: Runtime | None = None,
+    video: bool = False,
+    msg_files: Sequence[Path] = (),
+    progress: Progress | None = None,
+) -> Results:
+    """Write a bag's results into a folder within `out_dir`, unless they are up to date."""
+    (folder,) = assign_folders([Path(bag_path)], Path(out_dir))
+    model, runtime = model or load_model(), runtime or Runtime()
+    return run_job(
+        Job(Path(bag_path), folder, model, rig_file, runtime, video, msg_files), progress
+    )
+
+
+def run_job(job: Job, progress: Progress | None = None) -> Results:
+    """Bring one recording's results up to date."""
+    workspace = Workspace(job.folder)
+    notes: list[str] = []
+    with Bag(job.bag, job.msg_files) as bag:
+        rig = rig_for(bag, job.rig_file, notes.append)
+        inputs = _inputs_of(job, bag, rig)
+        with workspace.held():
+            before = read_run(job.folder)
+            path = str(job.bag.resolve())
+            if before and before.bag_path != path and Path(before.bag_path).exists():
+                raise StressFusionError(f"Another run has just taken {job.folder}. Run again.")
+            if before and before.inputs == inputs and _is_whole(before, job):
+                if before.bag_path != path:
+                    workspace.amend(replace(before, bag_path=path))
+                return replace(read_results(job.folder), reused=True)
+            try:
+                workspace.commit(_draft(job, bag, rig, inputs, notes, workspace.draft, progress))
+            except OSError as error:
+                raise StressFusionError(
+                    f"Cannot finish {job.folder}: {error}. Mend that and run again; what is "
+                    "finished is kept."
+                ) from error
+    return read_results(job.folder)
+
+
+def _inputs_of(job: Job, bag: Bag, rig: Rig) -> dict[str, str]:
+    definitions = [signal.dbc for signal in rig.signals.values() if signal.dbc]
+    for path in job.msg_files:
+        definitions += sorted(path.rglob("*.msg")) if path.is_dir() else [path]
+    return {
+        "bag": digest_of_ends(bag.files),
+        "bag_times": digest_of_text(str([file.stat().st_mtime_ns for file in bag.files])),
+        "rig": digest_of_text(dump_rig(rig, comments=False)),
+        "definitions": digest_of_files(path for path in definitions if path.is_file()),
+        "model": digest_of_model(job.model),
+        "runtime": f"{__version__} {job.runtime.device} {job.runtime.precision}",
+    }
+
+
+def _is_whole(run: Run, job: Job) -> bool:
+    filmable = any(sensor.channel == FRONT and sensor.count for sensor in run.sensors)
+    if job.video and filmable and VIDEO_FILE not in run.digests:
+        return False
+    return all((job.folder / name).exists() for name in (*run.digests, *run.renamed.values()))
+
+
+def _draft(
+    job: Job,
+    bag: Bag,
+    rig: Rig,
+    inputs: dict[str, str],
+    notes: list[str],
+    draft: Path,
+    progress: Progress | None,
+) -> Run:
+    """Write every file but ``run.json``."""
+    playback = Playback(bag, rig, job.model.manifest.encoders, job.runtime, notes.append)
+    trace, events, encoders = _stream(playback, job.model, bag, draft, progress)
+    sensors = _sensors(playback, bag)
+    if unread := sorted(rig.channels - {sensor.channel for sensor in sensors}):
+        notes.append(f"This model does not read {', '.join(unread)}.")
+    notes += bag.notes
+
+    pairs = [(row_of(event, bag.start_ns, bag.end_ns), event) for event in events]
+    pairs = sorted((p for p in pairs if p[0].end_s > p[0].start_s), key=lambda p: p[0].span)
+    rows, events = [row for row, _ in pairs], [event for _, event in pairs]
+    pictures: list[bytes | None] = [None] * len(rows)
+    if camera := rig.entries.get(FRONT):
+        own_clock = any(item.channel == FRONT and item.clock_offset_s for item in sensors)
+        pictures = event_pictures(bag, camera, events, own_clock=own_clock)
+    if camera and job.video:
+        from rosbag_tools.results.video import write_video
+
+        write_video(draft / VIDEO_FILE, bag, camera, draft / DETECTIONS_FILE)
+
+    odometer = Odometer.of(trace.time_s, trace.speed_mps)
+    specs = job.model.manifest.layers
+    run = Run(
+        name=bag.name,
+        bag_path=str(job.bag.resolve()),
+        inputs=inputs,
+        rig=dump_rig(rig, comments=False),
+        start_ns=bag.start_ns,
+        duration_s=bag.duration_s,
+        distance_m=odometer.distance_m,
+        sensors=sensors,
+        layers={
+            layer: coverage_of(trace, layer, specs.get(layer), encoders, bag.duration_s)
+            for layer in trace.probabilities
+        },
+        event_counts=count_events(trace, Counter((row.layer, row.label) for row in rows)),
+        notes=sorted(set(notes)),
+    )
+    np.save(draft / ODOMETER_FILE, odometer.rows)
+    write_events(draft / EVENTS_FILE, rows)
+    media = VIDEO_FILE if (draft / VIDEO_FILE).exists() else None
+    write_eaf(draft / LABELS_FILE, [row.span for row in rows], trace.probabilities, media=media)
+    page = render_report(run, trace, rows, pictures)
+    (draft / REPORT_FILE).write_text(page, encoding="utf-8", errors="replace")
+    return run
+
+
+def _stream(
+    playback: Playback, model: Model, bag: Bag, draft: Path, progress: Progress | None
+) -> tuple[Trace, list[Event], set[str]]:
+    """Fuse and write tick by tick. Gives the ticks, the events and the encoders that took part."""
+    fusion = Fusion(model)
+    labels = {layer: list(spec.labels) for layer, spec in model.manifest.layers.items()}
+    events: list[Event] = []
+    encoders: set[str] = set()
+    with (
+        (draft / TICKS_FILE).open("w", encoding="utf-8", newline="") as stream,
+        BagWriter(draft / DETECTIONS_FILE) as writer,
+    ):
+        ticks, recorder = TickWriter(stream, labels, bag.start_ns), SceneRecorder(writer)
+        for tick, features in playback:
+            scene = fusion.step(tick, features)
+            ticks.add(scene)
+            recorder.add(scene)
+            events += scene.ended
+            encoders.update(scene.ages_s)
+            if progress:
+                progress((scene.time_ns - bag.start_ns) / SECOND_NS, bag.duration_s)
+        running = fusion.finish()
+        recorder.finish(running)
+    return ticks.trace(), [*events, *running], encoders
+
+
+def _sensors(playback: Playback, bag: Bag) -> list[Sensor]:
+    sensors = [
+        sensor_of(channel, health, playback.silences_ns[channel], bag.duration_s)
+        for channel, health in playback.inputs.health().items()
+    ]
+    if not any(sensor.count for sensor in sensors):
+        problems = "; ".join(f"{sensor.topic} has {sensor.problem}" for sensor in sensors)
+        raise StressFusionError(
+            f"{bag.path} has no usable topic: {problems}. {' '.join(bag.notes)} "
+            "`stress-fusion inspect` shows what it holds.".replace("  ", " ")
+        )
+    return sensors

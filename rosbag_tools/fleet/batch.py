@@ -1,0 +1,87 @@
+"""`detect` on many recordings, as seen from the terminal."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+
+from rosbag_tools.bags import find_bags
+from rosbag_tools.detection import Job, run_job
+from rosbag_tools.fleet.runner import core_count, run_jobs
+from rosbag_tools.report.fleet import write_fleet_page
+from rosbag_tools.report.terminal import print_line, print_summary
+from rosbag_tools.results.folders import assign_folders
+from stress_fusion.errors import StressFusionError
+from stress_fusion.model import load_model
+from stress_fusion.rig import load_rig
+from stress_fusion.runtime import Runtime
+
+MAX_THREADS = 8
+"""A backbone gains little from more on one frame."""
+
+
+def plan_jobs(
+    paths: Sequence[Path],
+    out_dir: Path,
+    rig_file: Path | None,
+    model_folder: Path | None,
+    runtime: Runtime,
+    *,
+    video: bool = False,
+    msg_files: Sequence[Path] = (),
+) -> list[Job]:
+    """A job for each bag. What would fail every one of them fails here, once."""
+    bags = [bag.absolute() for bag in find_bags(paths)]
+    model = load_model(model_folder and model_folder.absolute())
+    if rig_file:
+        load_rig(rig_file)
+    if out_dir.exists() and not out_dir.is_dir():
+        raise StressFusionError(f"{out_dir} is a file. Give --out a folder.")
+    definitions = [path.absolute() for path in msg_files]
+    return [
+        Job(bag, folder, model, rig_file and rig_file.absolute(), runtime, video, definitions)
+        for bag, folder in zip(bags, assign_folders(bags, out_dir.absolute()), strict=True)
+    ]
+
+
+def run_batch(
+    jobs: Sequence[Job], out_dir: Path, workers: int | None = None, scheduler: str | None = None
+) -> None:
+    """Run the jobs with a progress bar and write the fleet page. Raises last, if any failed."""
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("Detecting", total=len(jobs))
+    alone = len(jobs) == 1
+    function = partial(run_job)
+    if not scheduler:
+        threads = 1 if workers else min(max(1, core_count() // len(jobs)), MAX_THREADS)
+        jobs = [replace(job, runtime=replace(job.runtime, threads=threads)) for job in jobs]
+    if alone and not scheduler:
+        function = partial(
+            run_job, progress=lambda done, total: bar.update(task, completed=done, total=total)
+        )
+    failures: dict[Path, str] = {}
+    with bar:
+        for outcome in run_jobs(function, jobs, workers=workers, scheduler=scheduler):
+            job, results = outcome.job, outcome.value
+            bar.advance(task)
+            if results is None:
+                error = str(outcome.error)
+                failures[job.bag] = error if str(job.bag) in error else f"{job.bag}: {error}"
+            else:
+                show = print_summary if alone else print_line
+                show(console, replace(results, folder=out_dir / job.folder.name), job.video)
+    errors = [failures[bag] for bag in sorted(failures)]
+    try:
+        if page := write_fleet_page(out_dir):
+            console.print(f"Fleet page: {page}")
+    except (OSError, StressFusionError) as error:
+        errors.append(f"The fleet page was not written: {error}")
+    if failures and not alone:
+        errors.insert(0, f"{len(failures)} of {len(jobs)} recordings failed.")
+    if errors:
+        raise StressFusionError("\n".join(errors))

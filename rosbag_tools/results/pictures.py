@@ -1,0 +1,81 @@
+"""Pictures of events. Only the front camera is ever read, so the cabin cannot enter them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rosbag_tools.bags import Bag
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig import Entry
+from stress_fusion.scene import Event
+from stress_fusion.sensors.clock import MAX_DELAY_NS, MIN_DELAY_NS, Clock
+from stress_fusion.sensors.images import decode_image
+from stress_fusion.ticks import SECOND_NS
+
+FRONT = "cameras.front"
+VIDEO_FILE = "video.mp4"
+MAX_PICTURES = 2000
+TOTAL_PIXELS = 60_000_000
+"""Shared by a report's pictures, which keeps them to about 10 MB."""
+MAX_PIXELS = 400_000
+JPEG_QUALITY = 70
+_CLOCK_LEAD_NS = 2 * SECOND_NS
+"""How much of a camera with its own clock is read first, to learn that clock's offset."""
+
+
+def front_images(
+    bag: Bag, camera: Entry, start_ns: int | None = None, end_ns: int | None = None
+) -> Iterator[tuple[int, Any]]:
+    """The camera's messages between two log times, each with its stamp on the ROS clock."""
+    clock = Clock(camera, lambda _: None)
+    for _, message, log_ns in bag.messages([camera.topic], start_ns, end_ns):
+        try:
+            stamp = message.header.stamp
+            yield clock.place(stamp.sec * SECOND_NS + stamp.nanosec, log_ns), message
+        except (StressFusionError, AttributeError):
+            continue
+
+
+def event_pictures(
+    bag: Bag, camera: Entry, events: Sequence[Event], *, own_clock: bool
+) -> list[bytes | None]:
+    """A JPEG of each event's most confident tick, with its box. None where there is no image.
+
+    Beyond `MAX_PICTURES` events, those of the attention layer go without first.
+    """
+    ranked = sorted(events, key=lambda event: (event.layer == "attention", -event.confidence))
+    chosen = set(ranked[:MAX_PICTURES])
+    pixels = min(MAX_PIXELS, TOTAL_PIXELS // max(1, len(chosen)))
+    lead_ns = _CLOCK_LEAD_NS if own_clock else -MIN_DELAY_NS
+    pictures = {}
+    for event in sorted(chosen, key=lambda event: event.peak_ns):
+        message = _image_at(bag, camera, event.image_stamp_ns or event.peak_ns, lead_ns)
+        try:
+            pictures[event] = message and _jpeg(message, event, pixels)
+        except StressFusionError:
+            continue
+    return [pictures.get(event) for event in events]
+
+
+def _image_at(bag: Bag, camera: Entry, stamp_ns: int, lead_ns: int) -> Any:
+    nearest, least_ns = None, MAX_DELAY_NS
+    for taken_ns, message in front_images(bag, camera, stamp_ns - lead_ns, stamp_ns + MAX_DELAY_NS):
+        if abs(taken_ns - stamp_ns) < least_ns:
+            nearest, least_ns = message, abs(taken_ns - stamp_ns)
+        if taken_ns >= stamp_ns:
+            break
+    return nearest
+
+
+def _jpeg(message: Any, event: Event, pixels: int) -> bytes:
+    import cv2
+
+    from stress_fusion.drawing import draw_scene
+    from stress_fusion.encoders.pictures import resize
+
+    rgb, (width, height) = decode_image(message, round((2 * pixels) ** 0.5))
+    scale = min(1.0, (pixels / (width * height)) ** 0.5)
+    rgb = resize(rgb, max(1, round(width * scale)), max(1, round(height * scale)))
+    cause = event.object if event.layer == "cause" else None
+    rgb = draw_scene(rgb, {}, cause, [event.object] if event.object else [], (width, height))
+    settings = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    return bytes(cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)[1])

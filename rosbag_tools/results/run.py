@@ -1,0 +1,91 @@
+"""``run.json``: what was run on a recording, and how it went.
+
+It holds no date and no timing, so that the same run always writes the same bytes.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from stress_fusion.errors import StressFusionError
+
+FORMAT = "stress_fusion/run"
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """The health of one input over a whole recording."""
+
+    channel: str
+    topic: str
+    count: int
+    rate_hz: float
+    longest_silence_s: float
+    clock_offset_s: float
+    dropped: int
+    problem: str
+    """Empty if it looks well."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of a layer could be told."""
+
+    known_s: float
+    why: str
+    """What the layer, or some of its labels, lacked."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of `detect` on one recording."""
+
+    name: str
+    bag_path: str
+    inputs: dict[str, str]
+    """A digest of each thing that would make the results stale if it changed."""
+    rig: str
+    start_ns: int
+    duration_s: float
+    distance_m: float | None
+    sensors: list[Sensor]
+    layers: dict[str, Coverage]
+    event_counts: dict[str, int]
+    """By ``layer.label``, for every label that was known at some time."""
+    notes: list[str]
+    digests: dict[str, str] = field(default_factory=dict)
+    """Each file's SHA-256 as it was written, by which a person's edits are recognised."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The files that took another name, because a person's file has theirs."""
+
+    def file_name(self, name: str) -> str:
+        """Where this run's version of a file is."""
+        return self.renamed.get(name, name)
+
+    def write(self, path: Path) -> None:
+        """Write it as JSON."""
+        content = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(self)}
+        path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+
+
+def read_run(folder: Path) -> Run | None:
+    """The run whose results a folder holds, or None if it has no ``run.json`` of ours."""
+    try:
+        content = json.loads((folder / RUN_FILE).read_bytes())
+        if content.pop("format") != FORMAT:
+            return None
+        if content.pop("version") > FORMAT_VERSION:
+            raise StressFusionError(f"A later release wrote {folder}. Upgrade stress_fusion.")
+        content["sensors"] = [Sensor(**item) for item in content["sensors"]]
+        content["layers"] = {name: Coverage(**item) for name, item in content["layers"].items()}
+        return Run(**content)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def runs_in(out_dir: Path) -> dict[Path, Run]:
+    """The runs directly in a folder, by their own folders."""
+    folders = sorted(out_dir.iterdir()) if out_dir.is_dir() else []
+    return {folder: run for folder in folders if (run := read_run(folder))}

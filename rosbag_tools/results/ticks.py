@@ -1,0 +1,90 @@
+"""``ticks.csv``, and the same numbers as arrays."""
+
+import csv
+import math
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from rosbag_tools.tables import read_table
+from stress_fusion.labels import LAYERS
+from stress_fusion.scene import Scene
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import SECOND_NS
+
+TICKS_FILE = "ticks.csv"
+_SIGNALS = ("time_s", "speed_mps", "yaw_rate_radps")
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A recording's ticks. NaN is unknown."""
+
+    time_s: Array
+    speed_mps: Array
+    yaw_rate_radps: Array
+    probabilities: dict[str, dict[str, Array]]
+    """By layer and label."""
+    fixes_deg: Array
+    """Latitude and longitude."""
+
+    def known(self, layer: str) -> Array:
+        """At each tick, whether any label of a layer is known."""
+        columns = self.probabilities[layer].values()
+        return np.any([np.isfinite(column) for column in columns], axis=0)
+
+
+class TickWriter:
+    """Writes a row for each scene, and keeps about 130 bytes of it for the report."""
+
+    def __init__(self, stream: TextIO, labels: Mapping[str, Sequence[str]], start_ns: int) -> None:
+        self._stream = stream
+        self._start_ns = start_ns
+        self._unknown = {
+            layer: dict.fromkeys((*LAYERS.get(layer, ()), *labels.get(layer, ())), math.nan)
+            for layer in {**LAYERS, **labels}
+        }
+        self.columns = [
+            "time_ns",
+            *_SIGNALS,
+            *(f"{layer}.{label}" for layer, names in self._unknown.items() for label in names),
+        ]
+        csv.writer(stream, lineterminator="\n").writerow(self.columns)
+        self._format = "%d,%.3f" + ",%.5f" * (len(self.columns) - 2) + "\n"
+        self._values = array("f")
+        self._fixes = array("d")
+
+    def add(self, scene: Scene) -> None:
+        """Write one row."""
+        motion = scene.motion
+        time_s = (scene.time_ns - self._start_ns) / SECOND_NS
+        row = [time_s, motion.speed_mps, motion.yaw_rate_radps]
+        for layer, unknown in self._unknown.items():
+            row += {**unknown, **scene.probabilities.get(layer, {})}.values()
+        self._stream.write((self._format % (scene.time_ns, *row)).replace("nan", ""))
+        self._values.fromlist(row)
+        self._fixes.fromlist([motion.latitude_deg, motion.longitude_deg])
+
+    def trace(self) -> Trace:
+        """All that was written."""
+        table = np.frombuffer(self._values, np.float32).reshape(-1, len(self.columns) - 1)
+        time_s, speed_mps, yaw_rate_radps, *rest = table.T
+        columns = iter(rest)
+        probabilities = {
+            layer: {label: next(columns) for label in labels}
+            for layer, labels in self._unknown.items()
+        }
+        fixes_deg = np.frombuffer(self._fixes, np.float64).reshape(-1, 2)
+        return Trace(time_s, speed_mps, yaw_rate_radps, probabilities, fixes_deg)
+
+
+def read_ticks(path: Path) -> dict[str, Array]:
+    """A ``ticks.csv`` by column. NaN is unknown."""
+    table = read_table(path, lambda cell: cell in _SIGNALS)
+    columns = {name: np.array(table.numbers(i)) for i, name in enumerate(table.columns)}
+    stamps = table.require("time_ns")
+    return columns | {"time_ns": np.array([int(row.cells[stamps]) for row in table.rows])}
