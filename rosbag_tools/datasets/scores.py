@@ -43,7 +43,8 @@ def plain_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
     )
     table.add_column(Text(header[0]), no_wrap=True)
     for name in header[1:]:
-        table.add_column(Text(name), justify="right", overflow="fold", min_width=4)
+        width = max(4, *map(len, name.split(" ")))
+        table.add_column(Text(name), justify="right", overflow="fold", min_width=width)
     for row in rows:
         table.add_row(*map(Text, row))
     return Padding(table, (0, 0, 1, 0), expand=False)

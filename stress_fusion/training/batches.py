@@ -1,5 +1,6 @@
 """Drawing batches of segments from episodes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ class Segment(NamedTuple):
 
     lesson: Lesson
     start: int
-    drive: slice
+    stretch: slice
     fresh: bool
     """Whether the state starts at zero."""
 
@@ -63,12 +64,12 @@ class Sampler:
         weights = []
         for lesson in lessons:
             taught = lesson.taught
-            for drive in lesson.stretches:
-                ticks = drive.start + np.flatnonzero(taught[drive])
+            for stretch in lesson.stretches:
+                ticks = stretch.start + np.flatnonzero(taught[stretch])
                 if len(ticks):
-                    self._choices.append((lesson, slice(drive.start, int(ticks[-1]) + 1)))
+                    self._choices.append((lesson, slice(stretch.start, int(ticks[-1]) + 1)))
                     # A drive that is walked through fills as many segments as it is long.
-                    share = 1 / (ticks[-1] + 1 - drive.start) if training.carry_state else 1
+                    share = 1 / (ticks[-1] + 1 - stretch.start) if training.carry_state else 1
                     weights.append(lesson.weight * len(ticks) * share)
         self._shares = np.cumsum(weights) / np.sum(weights)
         self._segments: list[Segment] = []
@@ -86,20 +87,20 @@ class Sampler:
         return self._choices[min(index, len(self._choices) - 1)]
 
     def _window(self) -> Segment:
-        lesson, drive = self._choose()
+        lesson, stretch = self._choose()
         # Windows overhang both ends before they are clipped, so that the ends are seen enough.
         ticks = self._training.ticks
         margin = (ticks - self._training.warm_up) // 2
-        last = max(drive.start, drive.stop - ticks)
-        start = int(self._random.integers(drive.start - margin, last + margin + 1))
-        return Segment(lesson, min(max(start, drive.start), last), drive, fresh=True)
+        last = max(stretch.start, stretch.stop - ticks)
+        start = int(self._random.integers(stretch.start - margin, last + margin + 1))
+        return Segment(lesson, min(max(start, stretch.start), last), stretch, fresh=True)
 
     def _following(self, segment: Segment) -> Segment:
         start = segment.start + self._training.ticks
-        if start < segment.drive.stop:
+        if start < segment.stretch.stop:
             return segment._replace(start=start, fresh=False)
-        lesson, drive = self._choose()
-        return Segment(lesson, drive.start, drive, fresh=True)
+        lesson, stretch = self._choose()
+        return Segment(lesson, stretch.start, stretch, fresh=True)
 
 
 class Batch(NamedTuple):
@@ -114,40 +115,56 @@ class Batch(NamedTuple):
     fresh: Tensor
 
 
+def _stack(rows: Sequence[Mapping[str, Array]], ticks: int, device: torch.device) -> Tensors:
+    """Each array as a float32 tensor, which is NaN where a row ends early or lacks it."""
+    tensors = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        found = [row[name] for row in rows if name in row]
+        # Large features cross to the device in half precision, as they are stored.
+        precision = np.result_type(np.float16, *(values.dtype for values in found))
+        stacked = np.empty((len(rows), ticks, *found[0].shape[1:]), precision)
+        for into, row in zip(stacked, rows, strict=True):
+            values = row.get(name, into[:0])
+            into[: len(values)], into[len(values) :] = values, np.nan
+        tensors[name] = torch.from_numpy(stacked).to(device).float()
+    return tensors
+
+
 def collate(segments: Sequence[Segment], training: Training, device: torch.device) -> Batch:
     """Read some segments."""
-    shape = (len(segments), training.ticks)
-    observation: dict[str, Array] = {}
-    labels: dict[str, Array] = {}
-    side_targets: dict[str, Array] = {}
-    counts = np.zeros(shape, bool)
-
-    def put(into: dict[str, Array], arrays: Mapping[str, Array], row: int, fill: float) -> None:
-        for name, values in arrays.items():
-            if name not in into:
-                into[name] = np.full((*shape, *values.shape[1:]), fill, np.float32)
-            into[name][row, : len(values)] = values
-
-    for row, (lesson, start, drive, fresh) in enumerate(segments):
-        part = slice(start, min(start + training.ticks, drive.stop))
-        warm_up = training.warm_up if fresh and start > drive.start else 0
-        counts[row, warm_up : part.stop - start] = True
-        put(observation, lesson.episode.observation(part), row, 0)
-        put(labels, {layer: values[part] for layer, values in lesson.targets.items()}, row, OPEN)
-        put(side_targets, lesson.episode.side_targets(part), row, np.nan)
+    ticks = training.ticks
+    counts = torch.zeros(len(segments), ticks, dtype=torch.bool)
+    parts = []
+    for row, (lesson, start, stretch, fresh) in enumerate(segments):
+        parts.append((lesson, slice(start, min(start + ticks, stretch.stop))))
+        warm_up = training.warm_up if fresh and start > stretch.start else 0
+        counts[row, warm_up : stretch.stop - start] = True
+    counts = counts.to(device)
+    readings = _stack([lesson.episode.readings(part) for lesson, part in parts], ticks, device)
+    side = _stack([lesson.episode.side_targets(part) for lesson, part in parts], ticks, device)
+    targets = [{name: x[part] for name, x in lesson.targets.items()} for lesson, part in parts]
+    labels = _stack(targets, ticks, device)
     for values in labels.values():
-        values[values == OPEN] = np.nan
-    for values in (*labels.values(), *side_targets.values()):
-        values[~counts] = np.nan
+        values[values == OPEN] = math.nan
+    for values in (*labels.values(), *side.values()):
+        values[~counts] = math.nan
 
-    def moved(arrays: Mapping[str, Array]) -> Tensors:
-        return {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
-
+    inputs = segments[0].lesson.episode.inputs
+    known = {
+        f"{name}_known": x.isfinite() for name, x in readings.items() if f"{name}_known" in inputs
+    }
+    seen = {name: x.nan_to_num_(0, 0, 0) for name, x in readings.items()} | known
+    observation = {
+        name: seen[name].float()
+        if name in seen
+        else torch.zeros(*counts.shape, *shape, device=device)
+        for name, shape in inputs.items()
+    }
     return Batch(
-        moved(observation),
-        moved(labels),
-        moved(side_targets),
-        torch.from_numpy(counts).to(device),
+        observation,
+        labels,
+        side,
+        counts,
         torch.tensor([segment.lesson.mirror for segment in segments], device=device),
         torch.tensor([segment.fresh for segment in segments], device=device),
     )

@@ -55,9 +55,13 @@ class Feed:
                     )
                 fields(self._blanks, layout)[field] = np.nan
 
-    def values(self, rows: Array | int) -> Array:
-        """The values of some rows, as float32."""
-        return self._recording.features(self._name)["values"][rows] + self._blanks
+    def values(self, rows: Array) -> Array:
+        """The values of some rows in the precision that they are stored in; NaN for row -1."""
+        values = self._recording.features(self._name)["values"][np.maximum(rows, 0)]
+        values[rows < 0] = np.nan
+        if self.blanked:
+            values[:, np.isnan(self._blanks)] = np.nan
+        return values
 
     def arrivals(self) -> dict[int, int]:
         """The row that arrives at each tick."""
@@ -155,18 +159,26 @@ class Episode:
         self.prepare()
         return mapped(self._path)
 
-    def observation(self, part: slice) -> dict[str, Array]:
-        """The network's inputs over some ticks."""
+    def readings(self, part: slice) -> dict[str, Array]:
+        """The inputs over some ticks, but an encoder's as stored: NaN if unknown, or left out."""
         table = self._table[part]
         arrays = {name: table[name] for name in self._derived}
-        for name in self.inputs.keys() - arrays.keys():
-            encoder = name.removesuffix("_known")
-            arrays[name] = np.zeros((len(table), *self.inputs[name]), np.float32)
-            if encoder in self._feeds:
-                rows = table["rows"][:, self._signals.index(encoder)]
-                values = self._feeds[encoder].values(rows[rows >= 0])
+        for index, (name, feed) in enumerate(self._feeds.items()):
+            if name in self.inputs or f"{name}_known" in self.inputs:
+                arrays[name] = feed.values(table["rows"][:, index])
+        return arrays
+
+    def observation(self, part: slice) -> dict[str, Array]:
+        """The network's inputs over some ticks."""
+        readings, arrays = self.readings(part), {}
+        for name, shape in self.inputs.items():
+            values = readings.get(name.removesuffix("_known"))
+            if values is None:
+                arrays[name] = np.zeros((len(self.recording.ticks[part]), *shape), np.float32)
+            else:
                 known = np.isfinite(values)
-                arrays[name][rows >= 0] = np.where(known, values, 0) if name == encoder else known
+                values = np.where(known, values, 0) if name in readings else known
+                arrays[name] = values.astype(np.float32)
         return arrays
 
     def side_targets(self, part: slice) -> dict[str, Array]:

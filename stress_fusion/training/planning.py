@@ -91,12 +91,11 @@ def plans(
                     f"The networks '{owners[layer]}' and '{name}' would both tell the {layer} "
                     "layer. Use one name for both, or no base model."
                 )
-    for layer in [layer for layer in annotated if layer not in owners]:
-        taker = next((name for name, network in recipes.items() if network.new_layers), None)
-        if taker:
-            owners[layer] = taker
-        else:
-            notify(f"No network in the recipe learns the {layer} layer.")
+    unowned = [layer for layer in annotated if layer not in owners]
+    if taker := next((name for name, network in recipes.items() if network.new_layers), None):
+        owners |= dict.fromkeys(unowned, taker)
+    elif unowned:
+        notify(f"The recipe has no network for these layers of the data: {', '.join(unowned)}.")
     result = []
     for name, network in recipes.items():
         layers = {layer: annotated.get(layer, []) for layer in owners if owners[layer] == name}

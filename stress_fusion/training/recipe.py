@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.manifest import EncoderSpec
@@ -100,6 +100,14 @@ class Training(_Part):
     """With no validation recordings, this share at the end of each training one serves."""
     calibrate: bool = True
     seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> "Training":
+        if self.warm_up >= self.ticks:
+            raise ValueError(
+                f"a warm_up of {self.warm_up} leaves none of {self.ticks} ticks to teach"
+            )
+        return self
 
 
 class Recipe(_Part):
