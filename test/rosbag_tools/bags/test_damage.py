@@ -1,0 +1,159 @@
+import random
+import shutil
+import sqlite3
+import struct
+from contextlib import closing
+
+import pytest
+from bag_formats import FORMATS, START_NS, drive, speeds, write_mcap, write_ros1, write_ros2
+from mcap.writer import Writer
+
+from rosbag_tools.bags import Bag, compression
+from rosbag_tools.bags.compression import zstd
+from rosbag_tools.bags.types import TYPES
+from stress_fusion.errors import StressFusionError
+
+
+def file_of(path):
+    return path if path.is_file() else next(p for p in path.iterdir() if p.suffix != ".yaml")
+
+
+@pytest.mark.parametrize("zeros", [0, 8192])
+@pytest.mark.parametrize("kind", ["mcap, plain chunks", "mcap, no chunks", "ROS 1"])
+def test_a_truncated_file_yields_every_message_that_is_whole(kind, zeros, tmp_path):
+    rows = drive()
+    path = FORMATS[kind](tmp_path, rows)
+    whole = path.read_bytes()
+    ends = [whole.index(item.data.tobytes()) + len(item.data) for _, item, _ in rows[1::2]]
+    for cut in [ends[20], ends[20] - 1, *random.Random(0).sample(range(ends[0], ends[-1]), 25)]:
+        path.write_bytes(whole[:cut] + bytes(zeros))
+        bag = Bag(path)
+        intact = sum(end <= cut for end in ends)
+        assert len(list(bag.messages(["/blob"]))) == bag.topics["/blob"].count == intact
+        assert f"cut off (truncated): it ends at {bag.duration_s:.2f} s" in bag.notes[0]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_every_format_cut_in_half_yields_its_start(kind, tmp_path):
+    path = FORMATS[kind](tmp_path, drive(300, noise_bytes=3000))
+    file = file_of(path)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    with Bag(path) as bag:
+        found = speeds(bag)
+        assert found == list(range(len(found)))
+        assert 110 < len(found) < 165
+        assert "cut off" in bag.notes[0]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_random_damage_is_a_note_or_a_refusal(kind, tmp_path):
+    file = file_of(FORMATS[kind](tmp_path, drive(20)))
+    whole, rng, read = file.read_bytes(), random.Random(1), 0
+    for _ in range(20):
+        data = bytearray(whole)
+        for _ in range(rng.choice([1, 1, 10])):
+            at = rng.randrange(len(data))
+            data[at : at + 4] = rng.choice([rng.randbytes(4), b"\xff" * 4, bytes(4)])
+        file.write_bytes(data)
+        try:
+            with Bag(file) as bag:
+                read += len(list(bag.messages(bag.topics))) + len(list(bag.records(bag.topics)))
+        except StressFusionError as error:
+            assert str(file) in str(error) or "--msg" in str(error)
+    assert read
+
+
+def test_a_damaged_chunk_costs_only_its_own_messages(tmp_path):
+    rows = drive()
+    path = write_mcap(tmp_path / "a.mcap", rows)
+    path.write_bytes(path.read_bytes().replace(rows[51][1].data.tobytes(), bytes(200)))
+    bag = Bag(path)
+    found = speeds(bag)
+    assert 25 not in found and {0, 10, 40, 49} <= set(found)
+    assert "skipped a damaged chunk at" in bag.notes[0]
+
+
+@pytest.mark.parametrize("method", [None, "lz4"])
+def test_a_ros1_bag_that_was_never_closed(method, tmp_path):
+    """Its header names no index, and its last chunk declares no sizes."""
+    data = bytearray(write_ros1(tmp_path / "a.bag", drive(), method).read_bytes())
+    at = data.index(b"index_pos=") + 10
+    (index_at,) = struct.unpack_from("<Q", data, at)
+    data[at : at + 8] = bytes(8)
+    at = data.rindex(b"size=", 0, index_at) + 5
+    (length,) = struct.unpack_from("<I", data, at + 4)
+    data[at : at + 8] = bytes(8)
+    (tmp_path / "b.bag.active").write_bytes(data[: at + 8 + length])
+    bag = Bag(tmp_path / "b.bag.active")
+    assert (bag.name, speeds(bag)) == ("b", list(range(50)))
+    assert "cut off" in bag.notes[0]
+
+
+def test_rows_that_a_crash_left_in_the_write_ahead_log_are_read(tmp_path):
+    folder = write_ros2(tmp_path / "live", drive(2), "sqlite3")
+    _, item, log_ns = drive(1, first=2)[0]
+    with closing(sqlite3.connect(folder / "live.db3")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        with database:
+            data = TYPES.serialize_cdr(item, item.__msgtype__)
+            database.execute("INSERT INTO messages VALUES (99, 1, ?, ?)", (log_ns, data))
+        crashed = shutil.copytree(folder, tmp_path / "crashed")
+    before = {path: path.read_bytes() for path in crashed.iterdir()}
+    with Bag(crashed) as bag:
+        assert speeds(bag) == [0, 1, 2]
+    assert {path: path.read_bytes() for path in crashed.iterdir()} == before
+
+
+def test_an_empty_last_part_does_not_cost_the_others(tmp_path):
+    write_mcap(tmp_path / "run_0.mcap", drive(3))
+    (tmp_path / "run_1.mcap").touch()
+    (tmp_path / "metadata.yaml").write_bytes(bytes(100))
+    bag = Bag(tmp_path)
+    assert speeds(bag) == [0, 1, 2]
+    assert "run_1.mcap cannot be read: it is empty" in bag.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"", "empty"),
+        (b"\x89MCAP0\r\n", "empty"),
+        (b"#ROSBAG V2.0\n", "empty"),
+        (b"time,speed\n", "not a ROS bag"),
+        (b"#ROSRECORD V1.2\n", "rosbag fix"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (b"SQLite format 3\0" + bytes(200), "cannot be read"),
+        (zstd.compress(bytes(50 << 20)), "not a ROS bag"),
+    ],
+    ids=range(8),
+)
+def test_what_is_no_recording_is_refused_by_name(content, reason, tmp_path):
+    (tmp_path / "odd.mcap").write_bytes(content)
+    with pytest.raises(StressFusionError, match=f"odd.mcap.*{reason}"):
+        Bag(tmp_path / "odd.mcap")
+
+
+def test_an_mcap_that_is_not_ros_is_refused_by_name(tmp_path):
+    writer = Writer(str(tmp_path / "other.mcap"))
+    writer.start()
+    schema = writer.register_schema("Pose", "jsonschema", b"{}")
+    writer.add_message(writer.register_channel("/pose", "json", schema), START_NS, b"{}", START_NS)
+    writer.finish()
+    with pytest.raises(StressFusionError, match=r"other\.mcap is not a ROS bag.* json"):
+        Bag(tmp_path / "other.mcap")
+
+
+@pytest.mark.parametrize(("declared", "reason"), [(1 << 60, "limit"), (100, "unpacks to more")])
+def test_a_chunk_cannot_unpack_past_its_size_or_the_limit(declared, reason, tmp_path):
+    packed = zstd.compress(bytes(50 << 20))
+    chunk = struct.pack("<QQQII4sQ", 0, 0, declared, 0, 4, b"zstd", len(packed)) + packed
+    (tmp_path / "a.mcap").write_bytes(b"\x89MCAP0\r\n" + struct.pack("<BQ", 6, len(chunk)) + chunk)
+    with pytest.raises(StressFusionError, match=reason):
+        Bag(tmp_path / "a.mcap")
+
+
+def test_a_file_cannot_unpack_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(compression, "MAX_CHUNK_BYTES", 1 << 20)
+    (tmp_path / "a.mcap.zstd").write_bytes(zstd.compress(b"\x89MCAP0\r\n" + bytes(50 << 20)))
+    with pytest.raises(StressFusionError, match="unpacks to more than"):
+        Bag(tmp_path / "a.mcap.zstd")
