@@ -173,10 +173,13 @@ def _pole() -> Mesh:
 
 @cache
 def _tree() -> Mesh:
+    """Ragged boughs on a fork: a detector takes a round crown on a trunk for a stop sign."""
     build, rng = Builder(), np.random.default_rng(0)
-    for _ in range(40):
-        spot = rng.normal(size=3)
-        centre = 0.36 * spot / np.linalg.norm(spot) + (0, 0, 0.45)
-        leaves = Paint(0.2, 0.33, 0.13).toned(rng.uniform(0.5, 1) + 0.6 * centre[2])
-        build.face(circle(centre, rng.uniform(0.12, 0.22), rng.normal(size=3), 7), leaves)
+    for index, angle in enumerate(np.arange(9) * 2.4):
+        reach = 0.42 * (1 - index / 10)
+        bough = np.array([reach * cos(angle), reach * sin(angle), 0.1 * index + 0.08])
+        build.limb([(0, 0, 0), bough], (0.03, 0.01), Paint(0.25, 0.2, 0.15), 3)
+        for centre in bough + rng.uniform(-0.15, 0.15, (14, 3)):
+            leaves = Paint(0.26, 0.36, 0.16).toned(rng.uniform(0.5, 1.1) + 0.4 * centre[2])
+            build.face(circle(centre, rng.uniform(0.07, 0.13), rng.normal(size=3), 3), leaves)
     return build.mesh((1, 1, 1), layered=False)
