@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from rosbag_tools.files import atomic_file, read_text
 from stress_fusion.errors import StressFusionError
@@ -189,9 +189,14 @@ def write_table(
         atomic_file(path, overwrite=overwrite) as draft,
         draft.open("w", encoding="utf-8", newline="") as file,
     ):
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, columns))
-        writer.writerows(map(_inert, row) for row in rows)
+        write_rows(file, columns, rows)
+
+
+def write_rows(stream: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Like `write_table`, to an open stream."""
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows(map(_inert, row) for row in rows)
 
 
 def _inert(value: object) -> object:
