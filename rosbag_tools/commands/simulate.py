@@ -29,12 +29,19 @@ def simulate(
         str | None,
         typer.Option(help="Names to play in order, such as red_light,u_turn. Without it, all."),
     ] = None,
+    render: Annotated[
+        bool,
+        typer.Option(
+            help="Without rendering, DIR becomes a dataset: an hour takes about a minute."
+        ),
+    ] = True,
 ) -> None:
-    """Write seeded, labelled drives as bags."""
+    """Write seeded, labelled drives as bags, or straight into a training set."""
     from rich.progress import Progress
 
     from rosbag_tools.simulator.drive import simulate_drive
     from rosbag_tools.simulator.record import write_bag
+    from rosbag_tools.simulator.unrendered import write_unrendered
     from stress_fusion.errors import StressFusionError
 
     if duration is not None and not 1 <= duration <= MAX_DURATION_S:
@@ -47,9 +54,12 @@ def simulate(
             raise StressFusionError(f"{path} exists already. Choose another --out or --seed.")
     for number, path in paths.items():
         drive = simulate_drive(number, duration_s, names)
-        with Progress(transient=True, disable=not sys.stdout.isatty()) as bar:
-            task = bar.add_task(path.name, total=drive.duration_s)
-            write_bag(drive, path, _names(sensors), partial(bar.advance, task))
+        if render:
+            with Progress(transient=True, disable=not sys.stdout.isatty()) as bar:
+                task = bar.add_task(path.name, total=drive.duration_s)
+                write_bag(drive, path, _names(sensors), partial(bar.advance, task))
+        else:
+            path = write_unrendered(drive, out, path.name, _names(sensors)).folder
         events = sum(span.layer != "cause" for span in drive.labels)
         typer.echo(f"{path}: {drive.duration_s:g} s, {events} goals and actions")
 

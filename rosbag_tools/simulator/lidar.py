@@ -47,6 +47,16 @@ class Lidar:
         points = points @ (lean @ self.rotation)
         return (np.round(points / _RESOLUTION_M) * _RESOLUTION_M).astype(np.float32)
 
+    def obstacles(self, actors: Actors) -> Array:
+        """Only a sweep's points on actors, in ``base_link``: much cheaper than all of it."""
+        reach_m = np.full((COLUMNS, len(self._slopes)), np.inf)
+        np.minimum.at(reach_m, *self._hits(actors))
+        columns, beams = np.nonzero(reach_m < RANGE_M)
+        level_m = reach_m[columns, beams] + self._rng.normal(0, 0.02, len(beams))
+        level = level_m * self._rays[columns]
+        points = np.stack([level.real, level.imag, level_m * self._slopes[beams]], axis=1)
+        return (points + self.position_m)[self._rng.random(len(beams)) > 0.1]
+
     def _hits(self, actors: Actors) -> tuple[Array, Array]:
         """For each column that crosses a box, the level distance at which each beam meets it."""
         parts = [

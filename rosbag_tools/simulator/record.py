@@ -31,6 +31,14 @@ OBJECT_COLUMNS = (
 )
 
 
+def check_sensors(sensors: Collection[str]) -> None:
+    """Refuse sensors that cannot be simulated."""
+    if not sensors or not set(sensors) <= set(SENSORS):
+        raise StressFusionError(
+            f"Cannot simulate the sensors {list(sensors)}. Choose from: {', '.join(SENSORS)}."
+        )
+
+
 def write_bag(
     drive: Drive,
     path: Path,
@@ -38,10 +46,7 @@ def write_bag(
     progress: Callable[[float], object] = lambda seconds: None,
 ) -> None:
     """Write a new bag folder. A sensor's readings do not depend on which others are chosen."""
-    if not sensors or not set(sensors) <= set(SENSORS):
-        raise StressFusionError(
-            f"Cannot simulate the sensors {list(sensors)}. Choose from: {', '.join(SENSORS)}."
-        )
+    check_sensors(sensors)
     vehicle = _Vehicle(drive, sensors)
     arrivals = [
         _arrivals(topic, readings, _rng(drive, f"{topic} delay"))

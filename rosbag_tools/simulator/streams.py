@@ -20,7 +20,7 @@ START_NS = 1_700_000_000 * SECOND_NS
 CAMERA_FRAME, LIDAR_FRAME, IMU_FRAME = "camera_front_optical", "lidar", "imu"
 CONTROLS = ("steering_wheel_angle", "steering_wheel_rate", "accelerator", "brake", "turn_signal")
 _GRAVITY_MPS2 = 9.81
-_METRES_PER_DEGREE = 111_320
+METRES_PER_DEGREE = 111_320
 _COLOURS = ("red", "amber", "green")
 _DETECTED = KINDS.index("traffic_light")
 """Kinds up to this one are objects; the rest are scenery."""
@@ -149,7 +149,7 @@ def fixes(drive: Drive, rng: Rng) -> Readings:
     places_m = _sampled(drive, times_s, drive.x_m, drive.y_m) + drift_m.T
     places_m += rng.normal(0, 0.05, places_m.shape)
     origin = rng.uniform((-120, -45), (140, 55))
-    degrees = origin + places_m / _METRES_PER_DEGREE / (np.cos(np.radians(origin[1])), 1)
+    degrees = origin + places_m / METRES_PER_DEGREE / (np.cos(np.radians(origin[1])), 1)
     status = message("sensor_msgs/NavSatStatus", 0, 1)
     for time_s, (longitude, latitude) in zip(times_s.tolist(), degrees.tolist(), strict=True):
         fields = (status, latitude, longitude, 50.0, np.eye(3).ravel(), 2)

@@ -68,7 +68,7 @@ class CameraEncoder(Encoder):
             return Feature(tick)
         boxes = distinct(self.detector.detect(picture, self._pixels, self._min_score))
         _read_lamps(boxes, frame, picture)
-        values = _pack(boxes, picture.published_size, frame.calibration)
+        values = pack(boxes, picture.published_size, frame.calibration)
         return Feature(tick, stamp_ns, values, frame.frame_id)
 
     def _encode_given(self, tick: int, sample: Sample, frames: Sequence[Sample]) -> Feature:
@@ -86,7 +86,7 @@ class CameraEncoder(Encoder):
                 "boxes cannot be placed without the size of their image. In the rig, give "
                 f"{self._frames} a 'size: [width, height]', or its CameraInfo topic as 'info'."
             )
-        return Feature(tick, stamp_ns, _pack(boxes, size, given.calibration), given.frame_id)
+        return Feature(tick, stamp_ns, pack(boxes, size, given.calibration), given.frame_id)
 
 
 def _unread_lights(boxes: Array) -> Array:
@@ -112,7 +112,8 @@ def _read_lamps(boxes: Array, frame: Frame, picture: Picture) -> None:
         boxes["colour"][row] = lamp_colours(rgb, corners[row] * scale)
 
 
-def _pack(boxes: Array, size: tuple[int, int], calibration: Calibration) -> Array:
+def pack(boxes: Array, size: tuple[int, int], calibration: Calibration) -> Array:
+    """Flat `CAMERA` values for the boxes of one image."""
     values = blank(CAMERA)
     feature = fields(values, CAMERA)
     feature["boxes"][: len(boxes)] = boxes

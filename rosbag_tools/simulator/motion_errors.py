@@ -1,0 +1,90 @@
+"""A drive's motion as many different vehicles would measure it, as samples for the encoders."""
+
+import numpy as np
+
+from rosbag_tools.simulator.drive import Drive
+from rosbag_tools.simulator.streams import METRES_PER_DEGREE, schedule
+from stress_fusion.sensors.samples import Array, Fix, Inertia, Velocity
+
+Channels = dict[str, tuple[Array, list[object]]]
+"""By channel, the times of its samples in seconds, and their values."""
+
+SOURCES = ("odometry", "odometry_and_imu", "imu", "gps", "imu_and_gps", "course")
+"""``course`` is a yaw rate that a logger derived from a GPS course in whole degrees."""
+
+
+def measured(drive: Drive, source: str, rng: np.random.Generator) -> Channels:
+    """The samples of one of `SOURCES`."""
+    # Drivers weave, roads are uneven and tyres slip: motion that every sensor sees alike.
+    weave = _drift(drive, rng, rng.uniform(0.5, 2)) * rng.uniform(0, 0.075) ** 2
+    yaw_rate = drive.yaw_rate_radps + weave * np.minimum(drive.speed_mps / 3, 1)
+    parts = {"odometry": _odometry, "imu": _imu, "gps": _gps, "course": _course}
+    channels: Channels = {}
+    for name in source.split("_and_"):
+        channels |= parts[name](drive, yaw_rate, rng)
+    return channels
+
+
+def _drift(drive: Drive, rng: np.random.Generator, seconds: float) -> Array:
+    """Noise of about unit size that changes over this time."""
+    knots_s = np.arange(-seconds, drive.duration_s + 2 * seconds, seconds)
+    return np.interp(drive.time_s, knots_s, rng.normal(0, 1.2, len(knots_s)))
+
+
+def _read(
+    drive: Drive, times_s: Array, signal: Array, noise: float, rng: np.random.Generator
+) -> Array:
+    """A sensor lags a little, and shakes more when the vehicle moves."""
+    shaking = np.interp(times_s, drive.time_s, np.minimum(0.15 + drive.speed_mps / 6, 1))
+    lagged = np.interp(times_s - rng.uniform(0, 0.1), drive.time_s, signal)
+    return lagged + noise * shaking * rng.normal(size=len(times_s))
+
+
+def _odometry(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
+    times_s = schedule(drive, rng.choice((5, 10, 20, 40)), rng)
+    uneven = 1 + rng.uniform(0, 0.15) * _drift(drive, rng, 1.5) / (3 + drive.speed_mps)
+    speed = _read(drive, times_s, drive.speed_mps * uneven, rng.uniform(0, 0.06), rng)
+    if rng.random() < 0.6:  # Wheel sensors see nothing below a crawl; an INS never reads zero.
+        speed[speed < rng.uniform(0.05, 0.4)] = 0
+    yaw = _read(drive, times_s, yaw_rate + rng.normal(0, 0.002), 10 ** rng.uniform(-3.3, -1.9), rng)
+    step = rng.choice((1e-6, 1e-6, 0.001, 0.0043))
+    values = map(Velocity, speed.tolist(), (np.round(yaw / step) * step).tolist())
+    return {"odometry": (times_s, list(values))}
+
+
+def _imu(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
+    times_s = schedule(drive, rng.choice((10, 25, 50)), rng)
+    yaw = _read(drive, times_s, yaw_rate + rng.normal(0, 0.005), 10 ** rng.uniform(-3, -1.4), rng)
+    noise, tilt = rng.uniform(0.05, 0.6), rng.uniform(0.03, 0.35)
+    x, y = (
+        _read(
+            drive,
+            times_s,
+            rng.uniform(0.75, 1.15) * item + tilt * _drift(drive, rng, 9),
+            noise,
+            rng,
+        )
+        for item in (drive.forward_mps2, yaw_rate * drive.speed_mps)
+    )
+    return {"imu": (times_s, list(map(Inertia, yaw.tolist(), x.tolist(), y.tolist())))}
+
+
+def _gps(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
+    times_s = schedule(drive, rng.choice((1, 1, 5, 10)), rng)
+    wander_m, noise_m = rng.uniform(0.1, 1.5), rng.uniform(0.01, 0.15)
+    north, east = (
+        _read(drive, times_s, item + wander_m * _drift(drive, rng, 15), noise_m, rng)
+        / METRES_PER_DEGREE
+        for item in (drive.y_m, drive.x_m)
+    )
+    return {"gps": (times_s, list(map(Fix, (north + 1).tolist(), (east + 1).tolist())))}
+
+
+def _course(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
+    times_s, fixes_s = schedule(drive, 25, rng), schedule(drive, 1, rng)
+    heading_deg = np.degrees(np.cumsum(yaw_rate) * drive.time_s[1])
+    fixes_deg = _read(drive, fixes_s, heading_deg, rng.uniform(0.1, 0.7), rng)
+    course = np.radians(np.round(np.interp(times_s, fixes_s, fixes_deg)))
+    yaw = np.convolve(np.gradient(course, times_s), np.ones(4) / 4, "same")
+    speed = np.round(np.interp(times_s, drive.time_s, drive.speed_mps) * 3.6) / 3.6
+    return {"odometry": (times_s, list(map(Velocity, speed.tolist(), yaw.tolist())))}

@@ -1,0 +1,139 @@
+"""A simulated drive written straight into a dataset, with no pixels, messages or bag.
+
+Each drive gets a vehicle of its own: other sensors, other errors. Motion goes through the real
+encoders, and a sweep's obstacles through the LiDAR encoder's clustering.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from rosbag_tools.simulator import motion_errors
+from rosbag_tools.simulator.actors import ATTENTION, KINDS, Actors
+from rosbag_tools.simulator.detector_errors import FlawedDetector
+from rosbag_tools.simulator.drive import Drive
+from rosbag_tools.simulator.lidar import Lidar
+from rosbag_tools.simulator.record import check_sensors
+from stress_fusion.encoders.base import blank
+from stress_fusion.encoders.lidar import summarise
+from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
+from stress_fusion.fusion import sightings
+from stress_fusion.labels import LAYERS
+from stress_fusion.sensors.samples import Array, Sample
+from stress_fusion.ticks import SECOND_NS, TICK_HZ, tick_time_ns
+from stress_fusion.training.dataset import FeatureArrays, Recording, write_recording
+from stress_fusion.training.objects import ATTENDED, CAUSE
+
+MAX_MARKS = 10
+_SOURCE_SHARES = {
+    "odometry": 0.32,
+    "odometry_and_imu": 0.25,
+    "imu": 0.22,
+    "gps": 0.05,
+    "imu_and_gps": 0.08,
+    "course": 0.08,
+}
+_SOURCE_NEEDS = {"odometry": "can", "course": "can", "imu": "imu", "gps": "gps"}
+_MARKED_KIND = np.array([sightings.KINDS.index(ATTENTION.get(kind, "obstacle")) for kind in KINDS])
+_WALL = KINDS.index("wall")
+
+
+def write_unrendered(drive: Drive, dataset: Path, name: str, sensors: Collection[str]) -> Recording:
+    """Add a drive to a dataset, as measured by some of these sensors."""
+    check_sensors(sensors)
+    rng = np.random.default_rng([drive.seed, *b"unrendered"])
+    ticks = np.arange(1, int(drive.duration_s * TICK_HZ) + 1)
+    camera, lidar = bool({"camera", "detections"} & set(sensors)), "lidar" in sensors
+    features = _motion(drive, ticks, sensors, rng, with_speed=camera or lidar)
+    spans, annotated, marks = list(drive.labels), ["goal", "action"], None
+    if camera and lidar:
+        camera, lidar = [(True, True), (True, False), (False, True)][
+            rng.choice(3, p=(0.48, 0.4, 0.12))
+        ]
+    if camera or lidar:
+        annotated += ["cause", "attention"]
+        spans += drive.attention_labels()
+        seen, marks = _scene(drive, ticks, camera, lidar, rng)
+        features |= seen
+    return write_recording(
+        dataset,
+        name,
+        ticks,
+        features,
+        [span for span in spans if span.layer in annotated],
+        {layer: LAYERS[layer] for layer in annotated},
+        start_ns=0,
+        marks=marks,
+        source="simulated, unrendered",
+    )
+
+
+def _motion(
+    drive: Drive, ticks: Array, sensors: Collection[str], rng: np.random.Generator, with_speed: bool
+) -> dict[str, FeatureArrays]:
+    shares = {
+        source: share * (0.15 if with_speed and source == "imu" else 1)
+        for source, share in _SOURCE_SHARES.items()
+        if all(_SOURCE_NEEDS[part] in sensors for part in source.split("_and_"))
+    }
+    if not shares:
+        return {}
+    source = rng.choice(list(shares), p=np.divide(list(shares.values()), sum(shares.values())))
+    by_tick: list[dict[str, list[Sample]]] = [{} for _ in ticks]
+    for channel, (times_s, values) in motion_errors.measured(drive, source, rng).items():
+        samples = list(map(Sample, (times_s * SECOND_NS).astype(int).tolist(), values))
+        ends = np.searchsorted(times_s, ticks / TICK_HZ).tolist()
+        for row, start, end in zip(by_tick, [0, *ends], ends, strict=False):
+            row[channel] = samples[start:end]
+    features = {}
+    for name in ("can", "imu_gps"):
+        encoder = build_encoder(DRIVING_ENCODERS[name])
+        if by_tick[0].keys() & set(encoder.channels):
+            encoded = map(encoder.encode, ticks.tolist(), by_tick)
+            rows = [
+                blank(encoder.layout) if item.values is None else item.values for item in encoded
+            ]
+            features[name] = FeatureArrays(DRIVING_ENCODERS[name], np.array(rows))
+    return features
+
+
+def _scene(
+    drive: Drive, ticks: Array, camera: bool, lidar: bool, rng: np.random.Generator
+) -> tuple[dict[str, FeatureArrays], Array]:
+    detector, scanner = FlawedDetector(rng), Lidar(rng)
+    lag_s, bushes = rng.uniform(0, 0.15), rng.uniform(0, 1)
+    rows: dict[str, list[Array]] = {"camera": [], "lidar": []}
+    marks = np.full((len(ticks), MAX_MARKS, 4), np.nan, np.float32)
+    for index, time_s in enumerate(np.maximum(ticks / TICK_HZ - lag_s, 0).tolist()):
+        actors = drive.actors_at(time_s)
+        if camera:
+            forward_mps2 = drive.forward_mps2[np.searchsorted(drive.time_s, time_s)]
+            rows["camera"].append(detector.look(actors, forward_mps2))
+        if lidar:
+            rows["lidar"].append(summarise(scanner.obstacles(_overgrown(actors, bushes))))
+        marked = _marks(actors)[:MAX_MARKS]
+        marks[index, : len(marked)] = marked
+    stamps_ns = np.array([tick_time_ns(tick) - int(lag_s * SECOND_NS) for tick in ticks.tolist()])
+    return {
+        name: FeatureArrays(DRIVING_ENCODERS[name], np.array(values), stamps_ns=stamps_ns)
+        for name, values in rows.items()
+        if values
+    }, marks
+
+
+def _overgrown(actors: Actors, share: float) -> Actors:
+    """Turn some of the posts into bushes, bins and bollards, as real pavements have them."""
+    luck = (actors.id[:, None] * np.array([0.618, 0.414, 0.732, 0.236])) % 1
+    swapped = (actors.kind > _WALL) & (actors.bottom_m < 0.1) & (luck[:, 3] < share)
+    size_m = (0.2, 0.2, 0.7) + luck[:, :3] ** 2 * (3.0, 0.9, 1.6)
+    return actors._replace(size_m=np.where(swapped[:, None], size_m, actors.size_m))
+
+
+def _marks(actors: Actors) -> Array:
+    """The causes first, then the others that deserve attention, each at its near side."""
+    role = ATTENDED * actors.attention + CAUSE * (actors.cause >= 0)
+    depth_m = abs(np.cos(actors.heading_rad)) * actors.size_m[:, 0]
+    x_m = actors.x_m - np.clip(actors.x_m - 2, 0, 0.4 * depth_m)
+    rows = np.column_stack([_MARKED_KIND[actors.kind], x_m, actors.y_m, role])[role > 0]
+    return rows[np.argsort(-rows[:, 3], kind="stable")]
