@@ -117,3 +117,61 @@ def media(
     )
     import_media(sources, table, out, options, typer.echo)
     report(out)
+
+
+Segments = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="A table of subject, start_s, end_s and condition. Without it, the segments.csv "
+        "beside the source.",
+    ),
+]
+Stressed = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CONDITION", help="Label this as stressed, instead of stress, city..."),
+]
+Calm = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CONDITION", help="Take this as calm, instead of rest, relax..."),
+]
+
+
+@importers.command("e4")
+def e4(
+    source: Source,
+    out: Out,
+    segments: Segments = None,
+    stressed: Stressed = None,
+    calm: Calm = None,
+) -> None:
+    """An Empatica E4 session, as a zip file or a folder, or a folder of them."""
+    from rosbag_tools.importers.e4 import import_e4
+    from rosbag_tools.importers.studies import Labelling
+
+    import_e4(source, out, Labelling.of(segments, stressed, calm), typer.echo)
+    report(out)
+
+
+@importers.command("wfdb")
+def wfdb(
+    source: Source,
+    out: Out,
+    channels: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--channel",
+            metavar="SIGNAL=CHANNEL",
+            help="As in 'skin_conductance=foot GSR'. SIGNAL= leaves a signal out.",
+        ),
+    ] = None,
+    segments: Segments = None,
+    stressed: Stressed = None,
+    calm: Calm = None,
+) -> None:
+    """A PhysioNet record of body signals, as WFDB or exported as CSV, or a folder of them."""
+    from rosbag_tools.importers.physionet import import_wfdb
+    from rosbag_tools.importers.studies import Labelling
+
+    import_wfdb(source, out, channels or (), Labelling.of(segments, stressed, calm), typer.echo)
+    report(out)

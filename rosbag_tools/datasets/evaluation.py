@@ -49,12 +49,14 @@ def evaluate_model(
     page = page or _page_in(dataset, [name, split], without)
     check_page(page)
     predictions = predict(model, recordings, _view_without(without, recordings))
-    notes = [
-        f"The dataset was made without the model's {encoder} encoder. If the bags can feed it, "
-        "run `stress-fusion dataset` again with this model as --model."
-        for encoder in model.manifest.encoders
-        if not any(encoder in item.info.features for item in recordings)
-    ]
+    notes = []
+    made_with = {name for item in recordings for name in item.info.features}
+    untried = [encoder for encoder in model.manifest.encoders if encoder not in made_with]
+    if untried and all(item.info.source_key for item in recordings):
+        notes.append(
+            f"The dataset was made without the model's encoders {', '.join(untried)}. If the bags "
+            "can feed them, run `stress-fusion dataset` again with this model as --model."
+        )
     if folder and any(item.info.split != "test" for item in recordings):
         notes.append("If the model was trained on this dataset, it has seen some of these.")
     _show(predictions, f"Model {name}", f"{dataset.resolve().name} ({split})", without, notes, page)
@@ -77,6 +79,14 @@ def evaluate_recipe(
     recipe, source = load_recipe(name, overrides), Source.load(dataset)
     page = page or _page_in(dataset, [Path(name).stem, "cross-validated"], without)
     check_page(page)
+    if recipe.method:
+        from rosbag_tools.datasets.stress import evaluate_stress
+
+        if without:
+            raise StressFusionError("A stress recipe scores each sensor alone. Drop --without.")
+        subject = f"{source.name} (leaving one out)"
+        evaluate_stress(recipe, source.recordings, f"Recipe {name}", subject, page)
+        return
     view = _view_without(without, source.recordings)
     with training_display() as display:
         predictions = cross_validate(recipe, source, folds, view=view, device=device, **display)

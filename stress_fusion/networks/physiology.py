@@ -14,6 +14,8 @@ class PhysiologyNetwork(StreamingNetwork):
 
     centre: Tensor
     scale: Tensor
+    taught: Tensor
+    """For each head, whether the training data had any of its signals. If not, it says NaN."""
 
     def __init__(
         self, labels: Mapping[str, Sequence[str]], shapes: Shapes, encoder: str = "physiology"
@@ -26,6 +28,7 @@ class PhysiologyNetwork(StreamingNetwork):
         self.state_size = 1
         self.register_buffer("centre", torch.zeros(len(CUES)))
         self.register_buffer("scale", torch.ones(len(CUES)))
+        self.register_buffer("taught", torch.ones(HEAD_COUNT))
         self.weight = nn.Parameter(torch.zeros(HEAD_COUNT, len(CUES)))
         self.bias = nn.Parameter(torch.zeros(HEAD_COUNT))
 
@@ -36,4 +39,5 @@ class PhysiologyNetwork(StreamingNetwork):
         head = sum(known[..., index] * 2**bit for bit, index in enumerate(HEAD_MEASURES.values()))
         head = torch.as_tensor(head).long()
         logit = (cues * self.weight[head]).sum(-1) + self.bias[head]
+        logit = torch.where((self.taught[head] > 0) | (head == 0), logit, torch.nan)
         return {"stress": torch.stack([torch.zeros_like(logit), logit], -1)}, state * 0

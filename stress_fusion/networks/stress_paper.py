@@ -101,7 +101,9 @@ class StressPaperNetwork(StreamingNetwork):
 
         ending = ((age == window - 1) & (count[:, None] >= window - 1)).float()
         is_due = ending.amax(-1) > 0
-        held = torch.where(is_due, self.decide((memory[..., 0] * ending[:, None]).sum(-1), able), held)
+        held = torch.where(
+            is_due, self.decide((memory[..., 0] * ending[:, None]).sum(-1), able), held
+        )
         decided = torch.where(is_due, able.amax(-1), decided)
         count = torch.where(count + 1 < 2 * window, count + 1, count + 1 - window)
         state = torch.cat([torch.stack([count, held, decided], -1), memory.flatten(1)], -1)

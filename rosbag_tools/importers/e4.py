@@ -1,0 +1,107 @@
+"""Exports of the Empatica E4 wristband: a file a signal, with its start and rate on top."""
+
+import tempfile
+import zipfile
+import zlib
+from datetime import datetime, timezone
+from pathlib import Path
+
+import numpy as np
+
+from rosbag_tools.importers.feeds import Notify, import_each
+from rosbag_tools.importers.studies import Labelling, Signal, write_study
+from rosbag_tools.tables import MAX_BYTES, Table, read_headerless
+from stress_fusion.errors import StressFusionError
+from stress_fusion.ticks import SECOND_NS
+
+FILES = {
+    "bvp.csv": "pulse_wave",
+    "eda.csv": "skin_conductance",
+    "temp.csv": "skin_temperature",
+    "hr.csv": "heart_rate",
+}
+_NEEDED = "BVP.csv, EDA.csv, TEMP.csv or HR.csv"
+_MAX_APART_S = 3600
+
+
+def import_e4(source: Path, out: Path, labelling: Labelling, notify: Notify) -> None:
+    """Write a session, as a zip file or a folder, or each session in a folder."""
+    if not source.exists():
+        raise StressFusionError(f"{source} does not exist.")
+    source = source.resolve()
+    found = [source]
+    if source.is_dir() and not _files_in(source):
+        found = [x for x in sorted(source.iterdir()) if x.suffix.lower() == ".zip" or _files_in(x)]
+    if not found:
+        raise StressFusionError(f"{source} holds no E4 session: no zip file, and no {_NEEDED}.")
+    sessions = {Path(path.name if path.is_dir() else path.stem): path for path in found}
+
+    def convert(name: Path, bag: Path) -> None:
+        session = sessions[name]
+        signals = _read_folder(session) if session.is_dir() else _read_archive(session)
+        segments = labelling.listed(name.name, [session, session.parent], notify)
+        # The band's own heart rate is a slow mean over the pulse wave, which follows movement.
+        unread = ["heart_rate"] if "pulse_wave" in signals else []
+        write_study(bag, signals, segments, labelling, notify, unread)
+
+    import_each(list(sessions), out, convert, notify)
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return {FILES[path.name.lower()]: path for path in paths if path.name.lower() in FILES}
+
+
+def _read_archive(path: Path) -> dict[str, Signal]:
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                for member in archive.infolist():
+                    target = Path(scratch, Path(member.filename).name)
+                    if target.name.lower() not in FILES:
+                        continue
+                    if target.exists():
+                        raise StressFusionError(f"{path} holds several sessions. Unpack it.")
+                    if member.file_size > MAX_BYTES:
+                        raise StressFusionError(
+                            f"{path}: {target.name} is over the limit of {MAX_BYTES >> 20} MiB."
+                        )
+                    target.write_bytes(archive.read(member))
+            return _read_folder(Path(scratch))
+        except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            raise StressFusionError(
+                f"{path} cannot be unpacked ({error}). Name a session's zip file or folder."
+            ) from error
+        except StressFusionError as error:
+            raise StressFusionError(str(error).replace(scratch, str(path))) from error
+
+
+def _read_folder(folder: Path) -> dict[str, Signal]:
+    tables = {name: read_headerless(path) for name, path in _files_in(folder).items()}
+    signals = {name: _signal(table) for name, table in tables.items() if len(table.rows) > 2}
+    if not signals:
+        raise StressFusionError(f"{folder} has no samples in {_NEEDED}.")
+    if np.ptp([item.start_ns / SECOND_NS for item in signals.values()]) > _MAX_APART_S:
+        raise StressFusionError(
+            f"The files in {folder} start over an hour apart, so they are not one session. "
+            "The first row of each must be its start time."
+        )
+    return signals
+
+
+def _signal(table: Table) -> Signal:
+    first, second, *rows = table.rows
+    try:
+        date = datetime.strptime(first.cells[0][:19], "%Y-%m-%d %H:%M:%S")
+        start_s = date.replace(tzinfo=timezone.utc).timestamp()
+    except ValueError:
+        start_s = table.number(first, 0)
+    rate_hz = table.number(second, 0)
+    if not (1e8 < start_s < 2**31 and 0.1 <= rate_hz <= 1e4):
+        raise StressFusionError(
+            f"{table.path} should have its start (Unix time) in row 1 and its rate (Hz) in row 2."
+        )
+    if wide := next((row for row in rows if any(row.cells[1:])), None):
+        raise StressFusionError(f"{table.where(wide)}: expected one number, with a decimal point.")
+    values = np.array([table.number(row, 0) for row in rows])
+    return Signal(round(start_s * 1e6) * 1000, rate_hz, values)

@@ -1,0 +1,182 @@
+"""What the importers of physiological studies share: even signals, and a table of conditions."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rosbag_tools.bags.types import message
+from rosbag_tools.importers.feeds import Feed, Message, Notify, write_bag
+from rosbag_tools.importers.signals import Series, signal_feeds
+from rosbag_tools.tables import key_of, read_table, split_unit
+from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import Span
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import SECOND_NS
+from stress_fusion.training.dataset import UNKNOWN
+
+SEGMENTS_FILE = "segments.csv"
+STRESSED = ("stress", "stressed", "city", "cognitive_stress", "emotional_stress")
+CALM = ("rest", "relax", "baseline", "nonstress", "no_stress", "calm")
+_CHUNKS_HZ = 4
+_COLUMNS = (
+    ("start_s", "start", "start_time", "begin", "from"),
+    ("end_s", "end", "end_time", "to"),
+    ("condition", "label"),
+    ("subject", "drive", "recording", "record", "participant", "name", "id"),
+)
+
+
+class Signal(NamedTuple):
+    """Evenly spaced samples in our unit."""
+
+    start_ns: int
+    rate_hz: float
+    values: Array
+
+    @property
+    def times_ns(self) -> Array:
+        """When each was taken."""
+        steps_ns = np.arange(len(self.values)) * (SECOND_NS / self.rate_hz)
+        return self.start_ns + np.round(steps_ns).astype(np.int64)
+
+
+class Segment(NamedTuple):
+    """One condition of a study, in seconds since the recording's first sample."""
+
+    start_s: float
+    end_s: float
+    condition: str
+
+
+def _plain(text: str) -> str:
+    return key_of(text).replace("_", "")
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Where the conditions are listed, and which count as stressed and as calm."""
+
+    segments: Path | None = None
+    stressed: Collection[str] = STRESSED
+    calm: Collection[str] = CALM
+
+    @classmethod
+    def of(
+        cls, segments: Path | None, stressed: Collection[str] | None, calm: Collection[str] | None
+    ) -> "Labelling":
+        """From a command's options. A condition that they name loses its usual meaning."""
+        named = [set(map(_plain, names or ())) for names in (stressed, calm)]
+        if both := named[0] & named[1]:
+            raise StressFusionError(f"'{both.pop()}' cannot be both --stressed and --calm.")
+        return cls(
+            segments,
+            named[0] or set(map(_plain, STRESSED)) - named[1],
+            named[1] or set(map(_plain, CALM)) - named[0],
+        )
+
+    def listed(self, name: str, folders: Sequence[Path], notify: Notify) -> list[Segment]:
+        """A recording's rows in the named table, or else in the first that the folders hold."""
+        found = (folder / SEGMENTS_FILE for folder in folders)
+        path = self.segments or next(filter(Path.is_file, found), None)
+        segments = _read_segments(path, name) if path else []
+        if path and not segments:
+            if self.segments:
+                raise StressFusionError(f"{path} has no rows for {name}.")
+            notify(f"{path} has no rows for {name}.")
+        return segments
+
+    def spans(self, segments: Sequence[Segment], duration_s: float, notify: Notify) -> list[Span]:
+        """Stress labels. Whatever is neither stressed nor calm is marked as unknown."""
+        stressed, calm = set(map(_plain, self.stressed)), set(map(_plain, self.calm))
+        others = {x.condition for x in segments if _plain(x.condition) not in stressed | calm}
+        if others:
+            notify(f"Neither --stressed nor --calm, so unknown: {', '.join(sorted(others))}.")
+        if min(item.start_s for item in segments) >= duration_s:
+            raise StressFusionError(
+                f"Every segment starts after the recording's {duration_s:.0f} s. "
+                "Give times in seconds since its first sample."
+            )
+        spans, covered_s = [], 0.0
+        for start_s, end_s, condition in [*sorted(segments), (duration_s, duration_s, "")]:
+            if condition in others:
+                continue
+            start_s, end_s = min(start_s, duration_s), min(end_s, duration_s)
+            if start_s > covered_s:
+                spans.append(Span(covered_s, start_s, "stress", UNKNOWN))
+            if _plain(condition) in stressed and end_s > start_s:
+                spans.append(Span(start_s, end_s, "stress", "stressed"))
+            covered_s = max(covered_s, end_s)
+        return spans
+
+
+def _read_segments(path: Path, name: str) -> list[Segment]:
+    known = {column for names in _COLUMNS for column in names}
+    table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) in known)
+    start, end, condition = (table.require(*names) for names in _COLUMNS[:3])
+    person = table.find(*_COLUMNS[3])
+    if person is None and 0 not in (start, end, condition) and table.columns[0]:
+        person = 0
+    for column in (start, end):
+        if split_unit(table.columns[column])[1].lower() not in ("", "s", "sec", "seconds"):
+            raise StressFusionError(f"{path}: give '{table.columns[column]}' in seconds.")
+    segments = []
+    for row in table.rows:
+        if person is not None and not row.cells[person]:
+            raise StressFusionError(f"{table.where(row)}: it does not say whose segment it is.")
+        if person is None or _plain(row.cells[person]) == _plain(name):
+            item = Segment(table.seconds(row, start), table.seconds(row, end), row.cells[condition])
+            if not (0 <= item.start_s <= item.end_s and item.condition):
+                raise StressFusionError(
+                    f"{table.where(row)}: a segment needs a start, a later end and a condition."
+                )
+            segments.append(item)
+    return segments
+
+
+def signal_feed(name: str, signal: Signal) -> Feed:
+    """A message for each sample of a slow signal, and for each quarter second of a fast one."""
+    size = int(signal.rate_hz / _CHUNKS_HZ)
+    if size < 2:
+        return signal_feeds({name: Series(signal.times_ns, signal.values)})[0]
+    topic, times_ns = f"/biosensors/{name}", signal.times_ns
+    layout = message("std_msgs/MultiArrayLayout", [], 0)
+
+    def chunks() -> Iterator[Message]:
+        # The first holds one sample, so that the bag starts when the recording does.
+        for first in range(1 - size, len(times_ns), size):
+            part = slice(max(first, 0), first + size)
+            chunk = message("std_msgs/Float32MultiArray", layout, signal.values[part].astype("f4"))
+            yield int(times_ns[part][-1]), topic, chunk
+
+    entry = {"topic": topic, "field": "data", "rate_hz": signal.rate_hz}
+    return Feed({f"signals.{name}": entry}, chunks())
+
+
+def write_study(
+    out: Path,
+    signals: Mapping[str, Signal],
+    segments: Sequence[Segment],
+    labelling: Labelling,
+    notify: Notify,
+    unread: Collection[str] = (),
+) -> None:
+    """Write one person's bag. The `unread` signals get a topic, but no place in the rig."""
+    feeds = [
+        feed._replace(entries={}) if name in unread else feed
+        for name, signal in signals.items()
+        for feed in [signal_feed(name, signal)]
+    ]
+    labels = None
+    if segments and out.suffix != ".mcap":
+        zero_s = min(item.start_ns for item in signals.values()) / SECOND_NS
+        last_s = max(int(item.times_ns[-1]) for item in signals.values()) / SECOND_NS
+        spans = labelling.spans(segments, last_s - zero_s, notify)
+        labels = [
+            Span(zero_s + start_s, zero_s + end_s, *names) for start_s, end_s, *names in spans
+        ]
+    elif segments:
+        notify(f"{out} is one file, so it gets no labels. Leave out the .mcap to have them.")
+    write_bag(out, feeds, labels)

@@ -1,0 +1,5 @@
+description: The stress paper with early fusion
+extends: stress-paper
+networks:
+  stress:
+    settings: {fusion: early}

@@ -1,0 +1,241 @@
+"""Fitting and testing the physiology heads, on recordings whose starts are cut at random."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+from scipy.optimize import minimize
+
+from stress_fusion.encoders.stress.baseline import (
+    CUES,
+    HEAD_COUNT,
+    HEAD_MEASURES,
+    MEASURES,
+    SYSTEMS,
+    Baseline,
+)
+from stress_fusion.fusion.heads import sigmoid
+from stress_fusion.networks.physiology import PhysiologyNetwork
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import TICK_HZ
+from stress_fusion.training.dataset import Recording
+from stress_fusion.training.stress import scores
+
+_BITS = {system: 1 << bit for bit, system in enumerate(HEAD_MEASURES)}
+_ANY_HEART = _BITS["heart"] | _BITS["pulse"]
+_CUE_BITS = np.array([_BITS.get(MEASURES[name][0], 0) for name, _, _ in CUES])
+_WHOLE, _OPENING_CUT = 0, 1
+_SETTLING_S = 20
+_EXAMPLE = np.dtype([("cues", "f4", len(CUES)), ("head", "i1"), ("label", "i1"), ("cut", "i1")])
+
+
+class Options(BaseModel):
+    """A physiology recipe's ``options``."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    random_cuts: int = Field(3, ge=1, le=100)
+    """Besides the whole recording, and one that starts 1 to 3 minutes before the first stress."""
+    every_s: int = Field(10, ge=1)
+    """The time between examples."""
+    ridge: float = Field(0.03, gt=0)
+    own_weight: float = Field(3.0, gt=0)
+    """How much more a head heeds a study that has its own kind of heart sensor."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The labelled cues of one recording, from each of its cut starts."""
+
+    person: str
+    study: int
+    """The signals that it has, as the number of a head. Studies are told apart by this."""
+    rows: Array
+
+
+def signals_of(head: int) -> list[str]:
+    """The signals that a head reads."""
+    return [SYSTEMS[system] for system, bit in _BITS.items() if head & bit]
+
+
+def _systems(head: Array | int) -> Array:
+    """A head's bits with a pulse wave counted as a heart rate."""
+    return np.where(head & _ANY_HEART, head & ~_ANY_HEART | _BITS["heart"], head)
+
+
+def examples_of(recording: Recording, encoder: str, options: Options, seed: int) -> Examples:
+    """Run the personal baseline afresh from each start, as if the recording began there."""
+    random = np.random.default_rng([seed, zlib.crc32(recording.name.encode())])
+    stored, labels = recording.features(encoder), scores.stress_labels(recording)
+    parts = [np.zeros(0, _EXAMPLE)]
+    for drive in recording.drives:
+        ticks = np.arange(recording.ticks[drive][0], recording.ticks[drive][-1] + 1, TICK_HZ)
+        row = np.minimum(np.searchsorted(stored["tick"], ticks), len(stored) - 1)
+        measures = stored["values"][row, : len(MEASURES)].astype(float)
+        measures[stored["tick"][row] != ticks] = np.nan
+        own = labels[np.searchsorted(recording.ticks, ticks)]
+        opening = max(int(np.argmax(own == 1) - random.uniform(60, 180)), 0)
+        starts = [0, opening, *random.uniform(0, 0.6 * len(ticks), options.random_cuts)]
+        parts += _from_starts(measures, own, np.array(starts), options.every_s)
+    rows = np.concatenate(parts)
+    return Examples(recording.group, int(np.bitwise_or.reduce(rows["head"])), rows)
+
+
+def _from_starts(measures: Array, labels: Array, starts: Array, every_s: int) -> list[Array]:
+    baseline = Baseline(len(starts))
+    heads = np.isfinite(measures[:, list(HEAD_MEASURES.values())]) @ list(_BITS.values())
+    parts = []
+    for second, values in enumerate(measures):
+        cues = baseline.step(np.where((second >= starts)[:, None], values, np.nan))
+        if second % every_s == 0 and labels[second] >= 0 and heads[second]:
+            cuts = np.flatnonzero(second >= starts + _SETTLING_S)
+            rows = np.empty(len(cuts), _EXAMPLE)
+            rows["cues"], rows["cut"] = cues[cuts], cuts
+            rows["head"], rows["label"] = heads[second], labels[second]
+            parts.append(rows)
+    return parts
+
+
+class Heads:
+    """Logistic regressions whose weights cannot be negative: no cue may turn its meaning round.
+
+    A head learns from every study that has its systems, each study and class weighing the same.
+    """
+
+    def __init__(self, examples: Sequence[Examples], options: Options) -> None:
+        self._options = options
+        self._rows = np.concatenate([item.rows for item in examples])
+        scores.require_both_labels(self._rows["label"], "the physiological signals")
+        self._study = np.concatenate([np.full(len(item.rows), item.study) for item in examples])
+        cues = np.ma.masked_invalid(self._rows["cues"].astype(float))
+        self.centre = cues.mean(axis=0).filled(0)
+        self.scale = np.maximum(cues.std(axis=0).filled(1), 0.02)
+        self._cues = self._standard(self._rows)
+        self._fitted: dict[int, Array] = {}
+
+    def _standard(self, rows: Array) -> Array:
+        return np.nan_to_num((rows["cues"] - self.centre) / self.scale)
+
+    def _teachers(self, head: int) -> tuple[int, Array] | None:
+        """The most of a head's systems for which there are examples of both classes, and those."""
+        wanted, had = int(_systems(head)), _systems(self._rows["head"])
+        parts = [part for part in range(1, HEAD_COUNT) if part & wanted == part]
+        for part in sorted(parts, key=int.bit_count, reverse=True):
+            chosen = had & part == part
+            if len(np.unique(self._rows["label"][chosen])) == 2:
+                return part, chosen
+        return None
+
+    def weights(self, head: int) -> Array:
+        """A head's bias, then the weight of each cue."""
+        if head not in self._fitted:
+            self._fitted[head] = np.zeros(1 + len(CUES))
+            if found := self._teachers(head):
+                systems, chosen = found
+                columns = np.flatnonzero(_CUE_BITS & systems == _CUE_BITS)
+                labels, study = self._rows["label"][chosen], self._study[chosen]
+                kind = 2 * study + labels
+                heeded = np.where(study & head == head, self._options.own_weight, 1)
+                shares = heeded / np.bincount(kind)[kind]
+                shares /= 2 * np.bincount(labels, shares)[labels]
+                cues = self._cues[np.ix_(chosen, columns)]
+                fitted = _fit(cues, labels, shares, self._options.ridge)
+                self._fitted[head][np.append(0, columns + 1)] = fitted
+        return self._fitted[head]
+
+    def logits(self, rows: Array, using: int = HEAD_COUNT - 1) -> Array:
+        """What the network would say with only the signals of `using`; NaN if unknown."""
+        result, heads = np.full(len(rows), np.nan), rows["head"] & using
+        for head in filter(None, np.unique(heads).tolist()):
+            if (weights := self.weights(head)).any():
+                result[heads == head] = (
+                    self._standard(rows[heads == head]) @ weights[1:] + weights[0]
+                )
+        return result
+
+    def copy_to(self, network: PhysiologyNetwork) -> None:
+        """Give a network these weights."""
+        table = torch.tensor(np.array([self.weights(head) for head in range(HEAD_COUNT)]))
+        taught = torch.tensor([self._teachers(head) is not None for head in range(HEAD_COUNT)])
+        centre, scale = torch.tensor(self.centre), torch.tensor(self.scale)
+        fitted = {"bias": table[:, 0], "weight": table[:, 1:]}
+        network.load_state_dict({"centre": centre, "scale": scale, "taught": taught, **fitted})
+
+
+def _fit(cues: Array, labels: Array, shares: Array, ridge: float) -> Array:
+    def loss(parameters: Array) -> tuple[float, Array]:
+        weights = parameters[1:]
+        logits = cues @ weights + parameters[0]
+        errors = shares * (sigmoid(logits) - labels)
+        value = shares @ (np.logaddexp(0, logits) - labels * logits) + ridge / 2 * weights @ weights
+        return value, np.append(errors.sum(), errors @ cues + ridge * weights)
+
+    bounds = [(None, None)] + [(0, None)] * cues.shape[1]
+    found = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-7)
+    return np.asarray(found.x)
+
+
+def _subsets(study: int) -> list[int]:
+    """A study's signals, and each smaller set of them that keeps its heart sensors together."""
+    parts = [study & bits for bits in (_BITS["skin"], _ANY_HEART, _BITS["breath"]) if study & bits]
+    return [sum(c) for size in range(len(parts), 0, -1) for c in combinations(parts, size)]
+
+
+def _row(tested: Sequence[tuple[Examples, Array]]) -> tuple[float, ...]:
+    """The whole recordings' scores; then balanced accuracy with the two kinds of cut."""
+
+    def scored(is_chosen: Callable[[Array], Array]) -> tuple[float, ...]:
+        people: dict[str, list[Array]] = {}
+        for item, logits in tested:
+            chosen = is_chosen(item.rows["cut"]) & np.isfinite(logits)
+            people.setdefault(item.person, []).append(
+                np.array([item.rows["label"], logits])[:, chosen]
+            )
+        return scores.mean_scores([tuple(np.hstack(parts)) for parts in people.values()])
+
+    balanced = scores.SCORE_COLUMNS.index("Rec")
+    opening, random = scored(lambda c: c == _OPENING_CUT), scored(lambda c: c > _OPENING_CUT)
+    return (*scored(lambda cut: cut == _WHOLE), opening[balanced], random[balanced])
+
+
+def tables(
+    examples: Sequence[Examples],
+    options: Options,
+    notify: Callable[[str], object],
+) -> list[scores.Table]:
+    """Leave out each person in turn, and then each study."""
+    tested: dict[tuple[int, int], list[tuple[Examples, Array]]] = {}
+    people = scores.people_of(item.person for item in examples)
+    for number, person in enumerate(people, 1):
+        notify(f"Leaving out {person} ({number} of {len(people)}).")
+        heads = Heads([item for item in examples if item.person != person], options)
+        for item in examples:
+            for using in _subsets(item.study) if item.person == person else ():
+                tested.setdefault((item.study, using), []).append(
+                    (item, heads.logits(item.rows, using))
+                )
+
+    def name(head: int) -> str:
+        return ", ".join(signals_of(head))
+
+    columns = ("Recordings with", "Using", "People", *scores.SCORE_COLUMNS)
+    columns += ("Rec, opening cut", "Rec, random cut")
+    rows: list[scores.Row] = [
+        (name(study), name(using), len({item.person for item, _ in found}), *_row(found))
+        for (study, using), found in tested.items()
+    ]
+    result = [scores.Table("Leaving out one person", columns, rows)]
+    rows = []
+    for study in dict.fromkeys(study for study, _ in tested):
+        own = [item for item in examples if item.study == study]
+        absent = {item.person for item in own}
+        others = [item for item in examples if item.person not in absent]
+        if {0, 1} <= {label for item in others for label in np.unique(item.rows["label"])}:
+            heads = Heads(others, options)
+            found = [(item, heads.logits(item.rows)) for item in own]
+            rows.append((name(study), name(study), len(absent), *_row(found)))
+    return result + [scores.Table("Leaving out one study", columns, rows)] * bool(rows)
