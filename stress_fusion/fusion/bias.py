@@ -1,6 +1,7 @@
 """A yaw-rate sensor's bias, learned from the past alone."""
 
 import math
+from bisect import insort
 from collections import deque
 
 from stress_fusion.ticks import TICK_HZ, TICK_S
@@ -13,12 +14,21 @@ COURSE_NOISE_RAD = 0.02
 COURSE_LAG_S = 0.7
 """How wrong the time of a GPS course may be, which matters in turns."""
 USUAL_TICKS = 300 * TICK_HZ
+COMMON_BIAS_RADPS = 0.008
+HARMLESS_BIAS_RADPS = 0.004
+MAX_ZEROS = 0.15
+"""A rate that is exactly zero this often on the move has been cleaned already."""
+
+
+def _if_clear(value: float, doubt: float) -> float:
+    """The value if it is well above the doubt, zero if well below, and smooth between."""
+    return value * value**8 / (value**8 + doubt**8)
 
 
 class YawBias:
     """A Kalman filter over heading and bias, fed by standstills and the GPS course.
 
-    Neither mistakes a bend for a bias. Until they have spoken it leans on the median of the
+    Neither mistakes a bend for a bias. Until they clearly say otherwise it takes the median of the
     small yaw rates of the last minutes, since roads bend left as often as right.
     """
 
@@ -30,16 +40,19 @@ class YawBias:
         self._yaw_rate = self._turning = 0.0
         self._standing: deque[float] = deque(maxlen=TICK_HZ)
         self._small: deque[float] = deque(maxlen=USUAL_TICKS)
-        self._seen = 0
+        self._sorted: list[float] = []
+        self._moving = self._zeros = 0
         self._usual = 0.0
 
     @property
     def radps(self) -> float:
-        """What to subtract. An estimate within its own error is left out."""
-        bias = self._bias
-        clear = bias**4 / (bias**4 + (4 * self._bias_variance) ** 2)
-        unsure = min(1.0, self._bias_variance / self._prior_variance)
-        return clear * bias + unsure * self._usual
+        """What to subtract."""
+        if self._zeros > MAX_ZEROS * self._moving:
+            return 0.0
+        unsure = self._bias_variance / self._prior_variance
+        # The filter starts from zero; this is where it would be, had it started from the median.
+        apart = self._bias + (unsure - 1) * self._usual
+        return self._usual + _if_clear(apart, 2.5 * math.sqrt(self._bias_variance))
 
     def advance(self, yaw_rate: float) -> None:
         """Take a tick's yaw rate as measured. NaN loses track of the heading."""
@@ -69,7 +82,8 @@ class YawBias:
         error = measured - self._bias
         gate = MAX_BIAS_RADPS if certain else 3 * math.sqrt(self._bias_variance) + 0.003
         # Some control units report exactly zero at rest, whatever their bias.
-        if 0 < abs(measured) < MAX_BIAS_RADPS and abs(error) < gate:
+        steady = max(self._standing) - min(self._standing) < 5 * STANDING_NOISE_RADPS
+        if all(self._standing) and steady and abs(measured) < MAX_BIAS_RADPS and abs(error) < gate:
             gain = self._bias_variance / (self._bias_variance + STANDING_NOISE_RADPS**2)
             self._bias += gain * error
             self._bias_variance *= 1 - gain
@@ -78,13 +92,17 @@ class YawBias:
     def drive(self, yaw_rate: float, maybe_straight: bool) -> None:
         """Take a tick that is not known to be at rest."""
         self._standing.clear()
+        self._moving += 1
+        self._zeros += yaw_rate == 0
         if maybe_straight and abs(yaw_rate) < self._usual_below_radps:
+            if len(self._small) == USUAL_TICKS:
+                self._sorted.remove(self._small[0])
             self._small.append(yaw_rate)
-            self._seen += 1
-            if self._seen % (3 * TICK_HZ) == 0 and self._bias_variance > self._prior_variance / 100:
-                recent = sorted(list(self._small)[:: 1 + len(self._small) // 100])
-                trust = min(1.0, len(self._small) * TICK_S / 20)
-                self._usual = trust * recent[len(recent) // 2]
+            insort(self._sorted, yaw_rate)
+            median = self._sorted[len(self._sorted) // 2]
+            # A large value at the very start could be half a lane change.
+            limit = COMMON_BIAS_RADPS * (1 + len(self._small) * TICK_S / 10)
+            self._usual = _if_clear(max(-limit, min(limit, median)), HARMLESS_BIAS_RADPS)
 
     def see_course(self, course: float, age_s: float, error_rad: float) -> None:
         """Take a GPS course that was true some time before the tick."""

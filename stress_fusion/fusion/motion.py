@@ -1,6 +1,7 @@
 """The vehicle's speed and yaw rate, from the best source that is alive."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from math import isnan, nan
 
@@ -16,7 +17,8 @@ STEERING_RATIO = 15.5
 UNDERSTEER_S2PM2 = 0.001
 """With the two above, an ordinary car: steering tells a turn, but not its exact rate."""
 STANDING_MPS = 0.05
-GPS_LAG_TICKS = 4 * TICK_HZ
+GPS_DOUBT_TICKS = 45 * TICK_HZ
+"""GPS is often late or adrift, so it takes this long to belie a source that has worked."""
 
 NO_CAN = CanValues._make([nan] * len(CanValues._fields))
 NO_IMU_GPS = ImuGpsValues._make([nan] * len(ImuGpsValues._fields))
@@ -26,14 +28,15 @@ class Choice:
     """Picks the first source that has a value, unless that is a zero which others belie.
 
     Drivers fill what they do not measure with zeros, and some go on sending zeros when they fail.
+    A value above `clear` is surely motion; missing `too_much` of its integral rules a source out.
     """
 
     def __init__(self, clear: float, too_much: float) -> None:
         self._clear = clear
         self._too_much = too_much
         self._moved: set[str] = set()
-        self._zero_ticks: dict[str, int] = {}
-        self._missed: dict[str, float] = {}
+        self._zero_ticks: dict[str, int] = defaultdict(int)
+        self._missed: dict[str, float] = defaultdict(float)
 
     def pick(self, values: Mapping[str, float]) -> str:
         """The source to use, out of these in the order of preference; empty if none has a value."""
@@ -42,24 +45,24 @@ class Choice:
         self._moved.update(moving)
         for name in moving:
             self._zero_ticks[name], self._missed[name] = 0, 0.0
+        witness = moving[0] if moving else ""
         for name in known:
-            if values[name] or not self._is_placeholder(name, moving and moving[0], values):
+            if values[name] or not self._is_belied(name, witness, values.get(witness, 0.0)):
                 return name
-        return known[-1] if known else ""
+        return ""
 
-    def _is_placeholder(self, name: str, witness: object, values: Mapping[str, float]) -> bool:
-        ticks = self._zero_ticks[name] = self._zero_ticks.get(name, 0) + 1
-        missed, never_moved = self._missed.get(name, 0.0), name not in self._moved
-        if abs(missed) > (self._too_much / 3 if never_moved else self._too_much):
+    def _is_belied(self, name: str, witness: str, seen: float) -> bool:
+        """Whether a source that says zero has missed too much of what another saw."""
+        self._zero_ticks[name] += 1
+        has_worked = name in self._moved
+        if abs(self._missed[name]) > (self._too_much if has_worked else self._too_much / 3):
             return True
-        seen = values[witness] if isinstance(witness, str) else 0.0
-        if never_moved and witness != "gps" and abs(seen) > self._clear / 4:
+        if witness == "gps" and has_worked and self._zero_ticks[name] < GPS_DOUBT_TICKS:
+            return False
+        if witness != "gps" and not has_worked and abs(seen) > self._clear / 4:
             self._missed[name] = math.inf
             return True
-        lagging = witness == "gps" and ticks < GPS_LAG_TICKS and not never_moved
-        self._missed[name] = (
-            missed + seen * TICK_S if abs(seen) > self._clear and not lagging else 0
-        )
+        self._missed[name] = self._missed[name] + seen * TICK_S if abs(seen) > self._clear else 0.0
         return False
 
 
@@ -78,10 +81,10 @@ class MotionEstimator:
 
     def step(self, tick: int, features: Mapping[str, Feature]) -> Motion:
         """The motion at a tick, from the newest valid features named ``can`` and ``imu_gps``."""
-        can, imu, late = NO_CAN, NO_IMU_GPS, set()
+        can, imu, late = NO_CAN, NO_IMU_GPS, False
         if (feature := features.get("can")) and feature.values is not None:
             can = CanValues._make(feature.values.tolist())
-            late = {"can", "odometry", "steering"} if feature.tick < tick else late
+            late = feature.tick < tick
         if (feature := features.get("imu_gps")) and feature.values is not None:
             imu = ImuGpsValues._make(feature.values.tolist())
             if feature.tick < tick:
@@ -98,7 +101,7 @@ class MotionEstimator:
             "gps": imu.gps_yaw_rate,
         }
         if late and not isnan(imu.yaw_rate):
-            rates.update(dict.fromkeys(late, nan))
+            rates.update(can=nan, odometry=nan, steering=nan)
         self._learn_biases(rates, speed, speed_source, imu)
         source = self._yaw_rate.pick(rates)
         yaw_rate = rates.get(source, nan)

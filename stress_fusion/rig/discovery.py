@@ -9,8 +9,9 @@ from stress_fusion.rig import names
 from stress_fusion.rig.files import dump_rig
 from stress_fusion.rig.names import words
 from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS, Rig, sibling
-from stress_fusion.rig.topics import AUDIO, IMAGES, TWISTS, short_type
+from stress_fusion.rig.topics import AUDIO, BARE_TWISTS, IMAGES, STAMPED_TWISTS, short_type
 
+LOG = logging.getLogger("stress_fusion")
 Preference = Callable[[str], object]
 
 NUMBERS = tuple(
@@ -34,10 +35,17 @@ REPORTS: dict[str, tuple[str, dict[str, Any]]] = {
 class AmbiguousRigError(StressFusionError):
     """Several topics could feed one channel, and only the user knows which should."""
 
+    def __init__(self, text: str, rig: Rig | None = None, choices: Sequence[str] = ()) -> None:
+        super().__init__(text)
+        self.rig = rig
+        """The rig that takes the first candidates."""
+        self.choices = choices
+        """A sentence for each channel, which names its candidates."""
+
 
 def discover_rig(
     topic_types: Mapping[str, str],
-    notify: Callable[[str], object] = logging.getLogger("stress_fusion").warning,
+    notify: Callable[[str], object] = LOG.warning,
 ) -> Rig:
     """Find the inputs. Raises if there is none, or if a choice would be a guess."""
     search = _Search(topic_types, notify)
@@ -49,7 +57,9 @@ def discover_rig(
     if search.ambiguous:
         raise AmbiguousRigError(
             "\n".join(search.ambiguous) + "\nWrite a rig file, and pass it with --rig or rig:=. "
-            "This one takes the first candidates:\n\n" + dump_rig(rig, comments=False)
+            "This one takes the first candidates:\n\n" + dump_rig(rig, comments=False),
+            rig,
+            search.ambiguous,
         )
     frames = [topic for topic in search.of(CAN_FRAMES) if "to" not in words(topic)]
     dbc_route = frames and (
@@ -131,13 +141,13 @@ class _Search:
         return [topic for topic, name in self.types.items() if short_type(name) in kinds]
 
     def choose(
-        self, key: str, topics: Sequence[str], *preferences: Preference, alike: bool = False
+        self, key: str, topics: Sequence[str], *preferences: Preference, minor: bool = False
     ) -> dict[str, Any]:
-        """Enter the best topic. Where all would tell the same (`alike`), a tie is no obstacle."""
+        """Enter the best topic. A tie stops the run, unless the channel is a `minor` one."""
         best = _narrow(topics, *preferences)
         if not best:
             return {}
-        if len(best) > 1 and not alike:
+        if len(best) > 1 and not minor:
             self.ambiguous.append(f"Several topics could be {key}: {', '.join(best)}.")
         elif len(topics) > 1:
             others = ", ".join(topic for topic in topics if topic != best[0])
@@ -172,7 +182,7 @@ class _Search:
                 _lacks(names.SPECIAL_LENS),
                 _lacks({"wide"} if name == "front" else ()),
                 _has(names.FRONT),
-                alike=name in ("left", "right"),
+                minor=name != "front",
             )
         self._find_detections()
         self._find_camera_info()
@@ -202,14 +212,19 @@ class _Search:
                 for topic in self.of(["Detection2DArray"])
                 if _role(topic) == name or (name == "front" and _role(topic) == "")
             ]
-            images = cameras.get(name, {}).get("topic")
-            if entry := self.choose(f"cameras.{name}", topics, _has(names.FRONT)):
-                entry.update(detections=entry.pop("topic"), topic=images)
+            if topics and name in cameras:
+                # They may hold only faces or traffic lights, so they never replace images unasked.
+                self._notify(
+                    f"To use the boxes of {topics[0]} and skip our detector, "
+                    f"add 'detections: {topics[0]}' to cameras.{name} in a rig file."
+                )
+            elif entry := self.choose(f"cameras.{name}", topics, _has(names.FRONT)):
+                entry["detections"] = entry.pop("topic")
 
     def _find_camera_info(self) -> None:
         infos = self.of(["CameraInfo"])
         for name, entry in self.content.get("cameras", {}).items():
-            topic = entry["topic"] or entry["detections"]
+            topic = entry.get("topic") or entry["detections"]
             if name not in OUTSIDE_CAMERAS or sibling(topic, "camera_info") in infos:
                 continue
             near = [info for info in infos if info.startswith(f"{_camera_of(topic)}/")]
@@ -231,34 +246,38 @@ class _Search:
         )
 
     def find_motion(self) -> None:
-        imus = sorted(self.of(["Imu"]), key=lambda topic: topic.count("/"))
-        partial = _lacks({"accel", "gyro"})
         self.choose(
-            "imu", imus, partial, _lacks({"accel"}), _lacks(names.BUILT_IN | names.BODY),
-            _lacks(names.UNFILTERED), alike=True,
-        )  # fmt: skip
+            "imu",
+            self.of(["Imu"]),
+            _lacks({"accel"}),
+            _lacks({"gyro"}),
+            _lacks(names.BUILT_IN | names.BODY),
+            _lacks(names.UNFILTERED),
+            _lacks(names.GPS),
+        )
         fixes = self.of(["NavSatFix"]) or self.of(["GPSFix"])
-        self.choose("gps", fixes, _lacks({"base", "reference", "origin"}), alike=True)
-        odometry = self.of(["Odometry"])
+        self.choose("gps", fixes, _lacks(names.NOT_THE_ANTENNA), _lacks(names.FUSED))
+        for signal, (kind, settings) in REPORTS.items():
+            reports = [topic for topic in self.of([kind]) if "autoware" in self.types[topic]]
+            self.choose(f"signals.{signal}", reports, _has({"status"})).update(settings)
         # A bare Twist is nearly always a command.
-        twists = self.of(TWISTS[:2]) + list(filter(_has(names.VEHICLE), self.of(TWISTS[3:])))
+        twists = self.of(STAMPED_TWISTS) + list(filter(_has(names.VEHICLE), self.of(BARE_TWISTS)))
         of_gps = list(filter(_has(names.GPS), twists))
-        self.choose("gps_velocity", list(filter(_lacks({"ecef"}), of_gps)), alike=True)
+        self.choose("gps_velocity", list(filter(_lacks({"ecef"}), of_gps)), minor=True)
         self.choose(
             "odometry",
-            [topic for topic in twists if topic not in of_gps] + odometry,
+            [topic for topic in twists if topic not in of_gps] + self.of(["Odometry"]),
             _lacks(names.GPS),
             _has(names.VEHICLE),
             _has(names.FUSED),
             _lacks(names.BUILT_IN),
-            alike=True,
+            lambda topic: topic in twists,
+            _lacks({"covariance"}),
+            minor="speed" in self.content.get("signals", {}),
         )
-        for signal, (kind, settings) in REPORTS.items():
-            reports = [topic for topic in self.of([kind]) if "autoware" in self.types[topic]]
-            self.choose(f"signals.{signal}", reports, _has({"status"})).update(settings)
 
     def find_body(self) -> None:
-        self.choose("audio", self.of(AUDIO[:1]) or self.of(AUDIO), _has(names.CABIN))
+        self.choose("audio", self.of(AUDIO[:1]) or self.of(AUDIO), _has(names.CABIN), minor=True)
         numbers = self.of(NUMBERS)
         for signal, endings in names.BODY_SIGNALS.items():
             topics = []
@@ -266,4 +285,5 @@ class _Search:
                 ending = topic.lower().rpartition("/")[2].removesuffix("_chunk")
                 if ending == signal or (ending in endings and words(topic) & names.BODY):
                     topics.append(topic)
-            self.choose(f"signals.{signal}", topics, _lacks({"chunk"}), _lacks({"foot"}))
+            preferences = _has(names.CHEST), _lacks({"chunk"}), _lacks({"foot"})
+            self.choose(f"signals.{signal}", topics, *preferences, minor=True)

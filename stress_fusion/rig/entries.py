@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from stress_fusion.rig.units import TURN_SIGNALS
+from stress_fusion.rig.units import SIGNALS, TURN_SIGNALS
 from stress_fusion.spelling import suggest
 
 
@@ -33,6 +33,10 @@ def named_keys(content: Any, known: Any, what: str = "key") -> Any:
         name = plain(str(key))
         if ":" in name:
             raise ValueError(f"'{key}' needs a space after its colon.")
+        if name.isdecimal() and value is None:
+            raise ValueError(f"',{key}' is not a key. Write numbers with a decimal point.")
+        if name in SIGNALS and "signals" in known:
+            raise ValueError(f"'{key}' belongs under 'signals', indented.")
         if name not in known:
             raise ValueError(f"there is no {what} '{key}'. {suggest(name, known)}")
         if name in result:
@@ -62,11 +66,17 @@ def _code(text: Any) -> Any:
         return {"true": 1.0, "false": 0.0}.get(word, word)
 
 
+def _meaning(word: Any) -> Any:
+    if isinstance(word, str) and word.isalpha() and plain(word) not in TURN_SIGNALS:
+        raise ValueError(f"'{word}' is not a number or a side. {suggest(word, TURN_SIGNALS)}")
+    return TURN_SIGNALS.get(plain(word), word) if isinstance(word, str) else word
+
+
 Topic = Annotated[str, AfterValidator(_topic)]
 FieldPath = Annotated[str, AfterValidator(_field)]
 Keyword = BeforeValidator(plain)
 Code = Annotated[float | str, BeforeValidator(_code)]
-Meaning = Annotated[float, BeforeValidator(lambda word: TURN_SIGNALS.get(plain(word), word))]
+Meaning = Annotated[float, BeforeValidator(_meaning)]
 
 
 class Section(BaseModel):

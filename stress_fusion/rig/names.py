@@ -42,15 +42,17 @@ PROCESSED = _set("filtered downsampled downsample cropped ex")
 
 BUILT_IN = _set("camera cam zed realsense lidar ouster os livox cloud oak")
 UNFILTERED = _set("raw uncalibrated unfiltered uncompensated")
+NOT_THE_ANTENNA = _set("base reference origin datum")
 VEHICLE = _set("vehicle can wheel wheels")
 FUSED = _set("filtered kinematic ekf fused fusion")
 
 BODY = _set("biosensors biosensor physiology physio wearable empatica polar")
 BODY_SIGNALS = {
-    "heart_rate": _set("hr heart_rate heartrate bpm"),
+    "heart_rate": _set("hr heart_rate heartrate"),
     "pulse_wave": _set("bvp ppg pulse_wave blood_volume_pulse"),
     "skin_conductance": _set("eda gsr skin_conductance"),
     "skin_temperature": _set("st temp temperature skin_temp skin_temperature"),
     "respiration": _set("resp respiration breathing force"),
 }
-"""By the last part of the topic's name."""
+"""By the last part of the topic's name. A belt's ``bpm`` is breaths, so it is not here."""
+CHEST = _set("polar chest strap zephyr")

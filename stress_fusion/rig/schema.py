@@ -34,14 +34,14 @@ class Rig(Section):
     latency_s: float = Field(0.2, ge=0, le=5)
     """How long after a tick its samples may still arrive."""
     base_frame: str | None = None
-    cameras: dict[str, Camera] = {}
+    cameras: dict[str, Camera] = Field(default_factory=dict)
     lidar: Lidar | None = None
     imu: Imu | None = None
     gps: Gps | None = None
     gps_velocity: Twist | None = None
     odometry: Twist | None = None
     audio: Audio | None = None
-    signals: dict[str, Signal] = {}
+    signals: dict[str, Signal] = Field(default_factory=dict)
 
     @field_validator("cameras", mode="before")
     @classmethod

@@ -8,7 +8,8 @@ from stress_fusion.rig.schema import Rig
 from stress_fusion.spelling import suggest
 
 IMAGES = ("Image", "CompressedImage")
-TWISTS = ("TwistStamped", "TwistWithCovarianceStamped", "Odometry", "TwistWithCovariance", "Twist")
+STAMPED_TWISTS = ("TwistStamped", "TwistWithCovarianceStamped")
+BARE_TWISTS = ("Twist", "TwistWithCovariance")
 AUDIO = ("AudioDataStamped", "AudioData")
 
 ACCEPTED: dict[type[entries.Entry], tuple[str, ...]] = {
@@ -17,7 +18,7 @@ ACCEPTED: dict[type[entries.Entry], tuple[str, ...]] = {
     entries.Lidar: ("PointCloud2",),
     entries.Imu: ("Imu",),
     entries.Gps: ("NavSatFix", "GPSFix"),
-    entries.Twist: TWISTS,
+    entries.Twist: ("Odometry", *STAMPED_TWISTS, *BARE_TWISTS),
     entries.Audio: AUDIO,
 }
 USUAL: dict[type[entries.Entry], str] = {

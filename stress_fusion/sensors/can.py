@@ -1,5 +1,6 @@
 """Signals in raw CAN frames, through a DBC file."""
 
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,15 @@ ID_MASK, MAX_STANDARD_ID = 0x1FFFFFFF, 0x7FF
 EXTENDED_FLAG, REMOTE_OR_ERROR_FLAGS = 1 << 31, 3 << 29
 """SocketCAN keeps these in the id, and some drivers pass them on."""
 FD_LENGTHS = {9: 12, 10: 16, 11: 20, 12: 24, 13: 32, 14: 48, 15: 64}
+DBC_ID = re.compile(r"\b((?:BO_|SG_|VAL_|SG_MUL_VAL_|SIG_VALTYPE_) +)(\d{4,9})\b")
+
+
+def _flagged(match: re.Match[str]) -> str:
+    """Many DBC files leave the flag off their extended ids, which cantools refuses."""
+    number = int(match[2])
+    return (
+        f"{match[1]}{number | EXTENDED_FLAG}" if MAX_STANDARD_ID < number <= ID_MASK else match[0]
+    )
 
 
 @lru_cache(maxsize=4)
@@ -21,7 +31,7 @@ def _parse(content: bytes, path: Path) -> Any:
     try:
         # Names are ASCII, so a unit in another encoding costs only that unit.
         text = content.decode("utf-8-sig", "replace")
-        return cantools.database.load_string(text, "dbc", strict=False)
+        return cantools.database.load_string(DBC_ID.sub(_flagged, text), "dbc", strict=False)
     except (cantools.database.Error, ValueError, KeyError) as error:
         raise StressFusionError(f"{path} is not a DBC file: {str(error)[:300]}") from error
 

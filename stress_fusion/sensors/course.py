@@ -16,8 +16,8 @@ STRIDE_S = 0.85
 WANDER_MPS = 0.4
 """A receiver at rest drifts slower than this."""
 UNMEASURED_NOISE_M = 1.0
-THIRD_DIFFERENCE_PER_NOISE = 5.27
-"""The median size of the third difference of white noise in a plane."""
+THIRD_DIFFERENCE_PER_NOISE = 2.86
+"""The median size of the third difference of white noise, across the chord of its points."""
 MIN_RADIUS_M = 3.0
 MAX_ACCEL_MPS2 = 10.0
 MIN_COURSE_SPEED_MPS = 3.0
@@ -59,6 +59,7 @@ class FixTrack:
         self._fix = (math.nan, math.nan)
         self._fix_time_s = -math.inf
         self._place = 0j
+        self._reach = 1
         self._motion = GroundMotion()
 
     def add(self, fixes: Sequence[Sample]) -> GroundMotion:
@@ -103,14 +104,16 @@ class FixTrack:
         if not self._jerks:
             return UNMEASURED_NOISE_M
         # Few values may all be small by chance.
-        doubt = 1 + 3 / len(self._jerks)
+        doubt = 1 + 5 / len(self._jerks)
         return doubt * sorted(self._jerks)[len(self._jerks) // 2] / THIRD_DIFFERENCE_PER_NOISE
 
     def _estimate(self, strides: Sequence[Point]) -> GroundMotion:
         if len(strides) > 3:
             a, b, c, d = strides[:4]
             jerk = _velocity(a, b) - 2 * _velocity(b, c) + _velocity(c, d)
-            self._jerks.append(abs(jerk) * (a[0] - d[0]) / 3)
+            # Along the track, uneven timing would count as noise, though it bends nothing.
+            across = jerk * cmath.rect(1, -cmath.phase(a[1] - d[1]))
+            self._jerks.append(abs(across.imag) * (a[0] - d[0]) / 3)
         noise_m = self._noise_m()
         margin_m = noise_m * (3.5 if self._motion.speed_mps > 0 else 7.0)
         for older in strides[1:4]:
@@ -124,7 +127,10 @@ class FixTrack:
         return STANDING if len(self._jerks) > 2 or speed < WANDER_MPS / 2 else GroundMotion()
 
     def _moving(self, strides: Sequence[Point], speed: float, noise_m: float) -> GroundMotion:
-        reach = 2 if noise_m > 0.03 * speed and len(strides) > 4 else 1
+        # A longer reach is smoother but later, so changing it in a turn would skip part of that.
+        if not abs(self._motion.yaw_rate_radps) > 0.04:
+            self._reach = 2 if noise_m > 0.03 * speed else 1
+        reach = self._reach if len(strides) > 4 else 1
         yaw_rate = math.nan
         if len(strides) > 2 * reach:
             now, middle, first = strides[0], strides[reach], strides[2 * reach]

@@ -63,11 +63,15 @@ class ImuReader(Reader):
             self._gravity.add(accel, 0.0 if math.isnan(gyro[0]) else math.hypot(*gyro))
         if not math.isnan(gyro[0]):
             self._turns.add(gyro, others)
-        up = self._up(messages[-1])
+        up = self._stated_up(messages[-1])
+        felt = self._felt_up(up, messages[-1])
+        if self._pose is None:
+            up = self._settle(up, felt, messages[-1])
         if up is None:
             return [Sample(sample.stamp_ns, Inertia(*UNKNOWN)) for sample in samples]
+        scale = self._gravity.scale if felt else 1.0
         ux, uy, uz = mix(up, self._gyro_scale)
-        (fx, fy, fz), (lx, ly, lz) = (mix(axis, self._gravity.scale) for axis in _level_axes(up))
+        (fx, fy, fz), (lx, ly, lz) = (mix(axis, scale) for axis in _level_axes(up))
         return [
             Sample(
                 stamp_ns,
@@ -80,12 +84,18 @@ class ImuReader(Reader):
             for stamp_ns, (wx, wy, wz, ax, ay, az, _) in samples
         ]
 
-    def _up(self, message: Any) -> Vector | None:
-        if self._pose is not None:
-            return _third_row(self._pose)
-        pose = self._mounts.pose(frame_of(message))
-        up = None if pose is None else _third_row(pose)
+    def _stated_up(self, message: Any) -> Vector | None:
+        pose = self._mounts.pose(frame_of(message)) if self._pose is None else self._pose
+        return None if pose is None else _third_row(pose)
+
+    def _felt_up(self, stated: Vector | None, message: Any) -> Vector | None:
         felt = self._gravity.up
+        if felt and self._gravity.doubtful:
+            known = stated or _up_from_orientation(message)
+            return None if known and abs(dot(known, felt)) < AGREE_COSINE else felt
+        return felt
+
+    def _settle(self, up: Vector | None, felt: Vector | None, message: Any) -> Vector | None:
         if up and felt and dot(up, felt) < AGREE_COSINE:
             self._notify(
                 f"Gravity contradicts the frame of {self._topic}, so it is levelled by gravity. "

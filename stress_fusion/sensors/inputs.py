@@ -22,6 +22,7 @@ from stress_fusion.ticks import tick_time_ns
 
 __all__ = ["InputHealth", "Inputs"]
 
+LOG = logging.getLogger("stress_fusion")
 TF_STATIC = "/tf_static"
 
 
@@ -32,7 +33,7 @@ class Inputs:
         self,
         rig: Rig,
         channels: Collection[str],
-        notify: Callable[[str], object] = logging.getLogger("stress_fusion").warning,
+        notify: Callable[[str], object] = LOG.warning,
     ) -> None:
         self.side_topics: dict[str, str] = {}
         """The types of the topics that describe sensors. They need not exist."""
@@ -51,8 +52,9 @@ class Inputs:
                 except StressFusionError as error:
                     raise StressFusionError(f"{name}: {error}") from error
                 self._channels.append(channel)
-                self._routes.setdefault(entry.topic, []).append(channel.push)
+                self._route(entry.topic, channel.push)
         self.topics = frozenset(self._routes)
+        """All that `push` takes, with and without the leading slash, which bags may lack."""
 
     def push(self, topic: str, message: Any, received_ns: int) -> None:
         """Take a message. A bad one is counted and skipped."""
@@ -116,7 +118,11 @@ class Inputs:
 
     def _listen(self, topic: str, message_type: str, read: Callable[[Any], None]) -> None:
         self.side_topics[topic] = message_type
-        self._routes.setdefault(topic, []).append(partial(self._describe, topic, read))
+        self._route(topic, partial(self._describe, topic, read))
+
+    def _route(self, topic: str, receive: Callable[[Any, int], None]) -> None:
+        for spelling in (topic.lstrip("/"), "/" + topic.lstrip("/")):
+            self._routes.setdefault(spelling, []).append(receive)
 
     def _describe(self, topic: str, read: Callable[[Any], None], message: Any, _: int) -> None:
         try:

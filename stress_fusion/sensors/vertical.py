@@ -42,6 +42,11 @@ class Gravity:
         self._ticks = self._like_si = self._like_g = self._askew = 0
         self._sum = ZERO
 
+    @property
+    def doubtful(self) -> bool:
+        """Whether its 1 g could yet be a steady 1 m/s², from a sensor that removes gravity."""
+        return self.scale != 1 and self._ticks < 15 * TICK_HZ
+
     def add(self, accel: Vector, turn_radps: float) -> None:
         """Take one tick's mean acceleration, and how fast the sensor turned meanwhile."""
         size = math.hypot(*accel)
