@@ -98,7 +98,11 @@ def _follow(floor: Array, flat: Array) -> Array:
     last, last_m, slope = np.zeros(SECTORS), np.zeros(SECTORS), np.zeros(SECTORS)
     seen = np.isfinite(floor)
     floor = np.where(seen, floor, 1e3)
-    beside = np.full(SECTORS + 2, np.nan)
+    on_plane = flat & (np.abs(floor) < ON_GROUND_M)
+    # Flat cells that adjoin in a ring with no step between them are one surface.
+    breaks = ~flat | ~np.roll(flat, 1, axis=1)
+    breaks |= np.abs(floor - np.roll(floor, 1, axis=1)) > KERB_M
+    surfaces = breaks.cumsum(axis=1)
     for ring in np.flatnonzero(seen.any(axis=1)):
         low, gap_m = floor[ring], RING_M[ring] - last_m
         expected = last + slope * np.minimum(gap_m, 15)
@@ -106,9 +110,7 @@ def _follow(floor: Array, flat: Array) -> Array:
         allowed = KERB_M + flat[ring] * SLOPE_CHANGE * np.minimum(gap_m, 4)
         ground = np.abs(step) < allowed
         # A sector that lost the ground behind an obstacle finds it again on the plane, or beside.
-        beside[1:-1] = np.where(ground, low, np.nan)
-        offset = np.fmin(np.abs(low - beside[:-2]), np.abs(low - beside[2:]))
-        ground |= flat[ring] & (np.fmin(offset, np.abs(low)) < ON_GROUND_M)
+        ground = np.bincount(surfaces[ring], ground | on_plane[ring])[surfaces[ring]] > 0
         level[ring] = np.where(ground, low, expected)
         change = ground * flat[ring] * step / (gap_m + 4)
         slope = np.minimum(np.maximum(slope + change, -MAX_SLOPE), MAX_SLOPE)

@@ -1,0 +1,98 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from stress_fusion import runtime
+from stress_fusion.errors import StressFusionError
+from stress_fusion.runtime import Graph, Runtime
+
+WEIGHTS = np.random.default_rng(0).normal(size=(64, 32)).astype(np.float32)
+
+
+@pytest.fixture
+def path(tmp_path):
+    graph = helper.make_graph(
+        [helper.make_node("MatMul", ["x", "w"], ["y"])],
+        "product",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["rows", 64])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, ["rows", 32])],
+        [numpy_helper.from_array(WEIGHTS, "w")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.save(model, tmp_path / "graph.onnx")
+    return tmp_path / "graph.onnx"
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("auto", 0.15)])
+def test_a_graph_takes_any_free_size_and_keeps_its_earlier_results(path, precision, tolerance):
+    graph = Graph(path, Runtime(precision=precision))
+    rng = np.random.default_rng(1)
+    inputs = [rng.normal(size=(rows, 64)).astype(np.float32) for rows in (3, 3, 5)]
+    results = [graph.run({"x": x})["y"] for x in inputs]
+    assert graph.inputs["x"][1] == 64
+    for x, y in zip(inputs, results, strict=True):
+        np.testing.assert_allclose(y, x @ WEIGHTS, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"device": "gpu"}, "cpu, cuda"), ({"precision": "half"}, "fp32"), ({"threads": 0}, "1 or")],
+)
+def test_wrong_settings_name_the_right_ones(settings, words):
+    with pytest.raises(StressFusionError, match=words):
+        Runtime(**settings)
+
+
+@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
+def test_an_absent_device_is_an_error(path, device):
+    if runtime.PROVIDERS[device][0] in runtime._onnxruntime().get_available_providers():
+        pytest.skip(f"this computer has {device}")
+    with pytest.raises(StressFusionError, match="onnxruntime-gpu"):
+        Graph(path, Runtime(device))
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_is_listed_but_does_not_start_is_an_error(path, monkeypatch):
+    library = runtime._onnxruntime()
+    if "CUDAExecutionProvider" in library.get_available_providers():
+        pytest.skip("this computer has CUDA")
+    monkeypatch.setattr(library, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    with pytest.raises(StressFusionError, match="cannot start"):
+        Graph(path, Runtime("cuda"))
+
+
+def test_without_bf16_auto_is_fp32_and_asking_for_it_is_an_error(path, monkeypatch):
+    monkeypatch.setattr(runtime, "has_bf16", lambda: False)
+    result = Graph(path, Runtime()).run({"x": np.eye(64, dtype=np.float32)})
+    np.testing.assert_array_equal(result["y"], WEIGHTS)
+    with pytest.raises(StressFusionError, match="OpenVINO"):
+        Graph(path, Runtime(precision="bf16"))
+
+
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_a_cut_off_graph_is_named(path, precision):
+    path.write_bytes(path.read_bytes()[:999])
+    with pytest.raises(StressFusionError, match=r"graph\.onnx cannot be loaded"):
+        Graph(path, Runtime(precision=precision))
+
+
+def test_running_loads_no_telemetry_or_torch_and_leaves_home_alone(path, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    script = """
+import pathlib, sys, numpy
+from stress_fusion.runtime import Graph, Runtime
+for precision in ("fp32", "auto"):
+    graph = Graph(pathlib.Path(sys.argv[1]), Runtime(precision=precision))
+    graph.run({"x": numpy.ones((1, 64), "f4")})
+    assert precision == "auto" or "openvino" not in sys.modules
+assert not [name for name in sys.modules if "telemetry" in name or name == "torch"]
+"""
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("XDG", "ORT"))}
+    subprocess.run([sys.executable, "-c", script, path], env={**env, "HOME": str(home)}, check=True)
+    assert not list(home.iterdir())
