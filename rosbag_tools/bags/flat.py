@@ -50,7 +50,8 @@ class _Layout:
             parts = [self.value(*field) for _, field in self._store.fielddefs[detail][1]]
             return f"{self._name(self._store.types[detail])}({', '.join(parts)})"
         if kind == Nodetype.ARRAY and detail[0][0] == Nodetype.BASE:
-            dtype, start = np.dtype(self._align(detail[0][1][0])).newbyteorder("<"), self.size
+            self._align(base_type := detail[0][1][0])
+            dtype, start = np.dtype(np.dtype(base_type).newbyteorder("<").str), self.size
             self.format += f"{dtype.itemsize * detail[1]}x"
             return f"array(data, {self._name(dtype)}, {int(detail[1])}, {start})"
         if kind != Nodetype.BASE:
