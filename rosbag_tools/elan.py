@@ -137,7 +137,11 @@ def document(
         add(header, "MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE=kind, RELATIVE_MEDIA_URL=url)
     add(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(annotations))
     order = add(root, "TIME_ORDER")
-    edges = [(round(a[side]), i, side) for i, a in enumerate(annotations) for side in (1, 2)]
+    edges = [
+        (round(time_ms), i, side)
+        for i, item in enumerate(annotations)
+        for side, time_ms in ((1, item.start_ms), (2, item.end_ms))
+    ]
     slots = {}
     for number, (time_ms, i, side) in enumerate(sorted(edges), 1):
         slots[i, side] = f"ts{number}"

@@ -218,12 +218,12 @@ def _names(entry: _Entry, layers: Layers) -> tuple[str, str]:
     declare = f"If it is new, declare it with --new-label {layer or 'LAYER'}.{label}."
     if layer and layer not in layers:
         raise StressFusionError(
-            f"'{entry.layer[:40]}' is not a layer. {suggest(layer, layers)} {declare}"
+            f"{entry.layer[:40]!r} is not a layer. {suggest(layer, layers)} {declare}"
         )
     if homes:
         problem = f"is not a label of {layer}" if layer else "needs a layer"
         raise StressFusionError(f"'{label}' {problem}; it is one of {' and of '.join(homes)}.")
     choices = layers[layer] if layer else [name for labels in layers.values() for name in labels]
     raise StressFusionError(
-        f"'{entry.label[:40]}' is not a known label. {suggest(label, choices)} {declare}"
+        f"{entry.label[:40]!r} is not a known label. {suggest(label, choices)} {declare}"
     )

@@ -257,8 +257,6 @@ def _holds_units(row: Row, below: Row) -> bool:
         return bool(re.match(r"[-+.]?\d(?!/s)", cell))
 
     pairs = zip(row.cells, below.cells, strict=True)
-    over_numbers = [
-        cell for cell, under in pairs if numeric(under) and cell.lower() not in _MISSING
-    ]
+    over_numbers = [cell for cell, under in pairs if cell and numeric(under)]
     short = all(len(cell) <= 8 or cell[0] in "([" or cell.isalpha() for cell in row.cells)
     return bool(over_numbers) and short and not any(map(numeric, row.cells))

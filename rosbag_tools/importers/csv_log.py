@@ -104,7 +104,7 @@ def _in_our_unit(table: Table, quantity: str, column: Column) -> Array:
     values = np.array(
         [
             words[word]
-            if (word := row.cells[number].lower()) in words
+            if (word := row.cells[number].lower().rstrip(".")) in words
             else table.number(row, number)
             for row in table.rows
         ]

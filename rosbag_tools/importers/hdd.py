@@ -76,7 +76,7 @@ def _import_session(session: Path, out: Path, fps: float | None, notify: Notify)
         notify(f"{session.name}: the yaw rate's sign {how}.")
     feeds = signal_feeds(signals) + ([gps_feed(places)] if places else [])
     for video in videos:
-        pairs = zip(frames_ns.tolist(), video_frames(video, notify), strict=False)
+        pairs = zip(map(int, frames_ns), video_frames(video, notify), strict=False)
         frames = ((log_ns, frame) for log_ns, (_, frame) in pairs)
         feeds.append(camera_feed("front", frames, fps or OUTSIDE_RATE_HZ))
     write_bag(out, feeds, labels)
@@ -128,8 +128,9 @@ def _frame_times_ns(session: Path) -> Array:
 
 def _on_the_log_clock(spans: Sequence[Span], frames_ns: Array) -> list[Span]:
     video_s, log_s = np.arange(len(frames_ns)) / VIDEO_HZ, frames_ns / SECOND_NS
-    moved = [Span(*np.interp(span[:2], video_s, log_s), *span[2:]) for span in spans]
-    return [span for span in moved if span.end_s > span.start_s]
+    edges = (np.interp(span[:2], video_s, log_s) for span in spans)
+    moved = zip(edges, spans, strict=True)
+    return [span._replace(start_s=a, end_s=b) for (a, b), span in moved if b > a]
 
 
 def _make_left_positive(

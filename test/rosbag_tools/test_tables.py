@@ -34,6 +34,7 @@ def test_ways_of_saving_give_the_same_numbers(table_of, text):
 
 def test_a_row_of_units_joins_the_header(table_of):
     assert table_of("time,speed\n[s],km/h\n0,1\n").columns == ["time (s)", "speed (km/h)"]
+    assert table_of("time,speed\n,-\n0,1\n").numbers(1) == [1]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 from imported import run, samples_of
 
 from rosbag_tools.bags import Bag
+from rosbag_tools.tables import read_table
 from stress_fusion.errors import StressFusionError
 
 NOON_NS = 1_709_294_400 * 10**9
@@ -73,6 +74,16 @@ def test_columns_are_named_flipped_and_left_out(imported):
 
 def test_a_rate_stands_in_for_times(imported):
     assert imported("hr\n70\n71\n", "--rate", 4) == {"signals.heart_rate": [(0, 70), (0.25, 71)]}
+
+
+def test_detect_needs_no_options_for_what_was_imported(imported, tmp_path):
+    imported(
+        "\n".join(["time,speed (km/h),yaw rate (deg/s)", *(f"{n / 10},36,9" for n in range(30))])
+    )
+    run("detect", tmp_path / "bag", "--out", tmp_path / "results", "--workers", 1)
+    ticks = read_table(tmp_path / "results/bag/ticks.csv")
+    last = [ticks.numbers(ticks.require(name))[-1] for name in ("speed_mps", "yaw_rate_radps")]
+    assert last == pytest.approx([10, math.radians(9)], abs=0.01)
 
 
 def test_a_phones_gps_and_imu(imported):

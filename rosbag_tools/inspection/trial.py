@@ -1,0 +1,120 @@
+"""A rehearsal: the bag through the real decoders and ego motion, without any network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rosbag_tools.bags import Bag
+from stress_fusion.encoders.base import Encoder, Feature
+from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
+from stress_fusion.errors import StressFusionError
+from stress_fusion.fusion.observer import Observer
+from stress_fusion.manifest import EncoderSpec
+from stress_fusion.pipeline import EncoderBank, FeatureStream, Notify
+from stress_fusion.rig import Rig
+from stress_fusion.rig.schema import OUTSIDE_CAMERAS
+from stress_fusion.runtime import Runtime
+from stress_fusion.sensors.inputs import Inputs
+from stress_fusion.sensors.samples import Boxes, Cloud, Frame, Samples
+from stress_fusion.ticks import SECOND_NS
+
+ENOUGH_NS = 20 * SECOND_NS
+"""The trial ends this long into the bag, or later once every input has shown that it works."""
+
+_MOTION_ENCODERS = {name: DRIVING_ENCODERS[name] for name in ("can", "imu_gps")}
+_MOTION = frozenset({"speed", "yaw_rate"})
+
+
+@dataclass
+class Trial:
+    """What turned out to work."""
+
+    channels: set[str] = field(default_factory=set)
+    motion: set[str] = field(default_factory=set)
+    """Which of ``speed`` and ``yaw_rate`` became known."""
+
+    def present(self, encoders: Mapping[str, EncoderSpec]) -> set[str]:
+        """All that a label's `needs` can name and this bag has."""
+        fed = {n for n, spec in encoders.items() if self.channels & {*build_encoder(spec).channels}}
+        return fed | self.motion
+
+
+class _Probe(Encoder):
+    """Decodes each channel until that has worked, and keeps the newest word on its calibration."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self.remarks: dict[str, str] = {}
+
+    def encode(self, tick: int, samples: Samples) -> Feature:
+        for channel, arrived in samples.items():
+            value = arrived[-1].value
+            try:
+                if channel not in self._trial.channels:
+                    _decode(value)
+            except StressFusionError as error:
+                self.remarks[channel] = f"{channel} cannot be decoded: {error}"
+            else:
+                self._trial.channels.add(channel)
+                self.remarks[channel] = _lacking_calibration(channel, value)
+        return Feature(tick)
+
+
+def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
+    """Read the start of a bag as `detect` would, and pass on all that the decoders say."""
+    trial = Trial()
+    probe, observer = _Probe(trial), Observer(_MOTION_ENCODERS, ())
+    bank = EncoderBank(rig, _MOTION_ENCODERS, Runtime(), notify)
+    expected = _MOTION if bank.encoders else frozenset()
+    bank.inputs, bank.encoders["probe"] = Inputs(rig, rig.channels, notify), probe
+    stream = FeatureStream(bank, rig.latency_ns, bag.start_ns)
+    topics = [topic for topic in bank.inputs.topics if _is_readable(bag, topic, notify)]
+    awaited = {channel for channel, entry in rig.entries.items() if entry.topic in topics}
+    for topic, message, log_ns in bag.messages(topics):
+        for closed in stream.push(topic, message, log_ns):
+            trial.motion |= observer.step(*closed).present & _MOTION
+        if (
+            log_ns - bag.start_ns > ENOUGH_NS
+            and awaited <= trial.channels
+            and expected <= trial.motion
+        ):
+            break
+    else:
+        for closed in stream.advance(bag.end_ns + SECOND_NS):
+            trial.motion |= observer.step(*closed).present & _MOTION
+    for channel in sorted(awaited):
+        silent = f"{channel}: {rig.entries[channel].topic} gives no usable sample."
+        if remark := probe.remarks.get(channel, silent):
+            notify(remark)
+    return trial
+
+
+def _is_readable(bag: Bag, topic: str, notify: Notify) -> bool:
+    if topic not in bag.topics or not bag.topics[topic].count:
+        return False
+    try:
+        bag.codec(topic)
+    except StressFusionError as error:
+        notify(str(error))
+        return False
+    return True
+
+
+def _decode(value: object) -> None:
+    if isinstance(value, Frame):
+        value.decode(64)
+    elif isinstance(value, Cloud) and not len(value.decode()):
+        raise StressFusionError("it has no valid point.")
+
+
+def _lacking_calibration(channel: str, value: object) -> str:
+    lacking = []
+    if isinstance(value, Cloud) and value.origin is None:
+        lacking.append("mounting (/tf_static, or 'mount' in the rig)")
+    if isinstance(value, Frame | Boxes) and channel.rpartition(".")[2] in OUTSIDE_CAMERAS:
+        if value.calibration.intrinsics is None:
+            lacking.append("intrinsics (CameraInfo, or 'field_of_view_deg' in the rig)")
+        if value.calibration.pose is None:
+            lacking.append("mounting (/tf_static, or 'mount' in the rig)")
+    if not lacking:
+        return ""
+    return f"{channel} has no {' and no '.join(lacking)}, so it places objects less exactly."
