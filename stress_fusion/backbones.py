@@ -29,6 +29,8 @@ HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 class Export:
     """A backbone in the cache."""
 
+    task: str
+    source: str
     graph_path: Path
     facts: dict[str, Any]
     """What the export found out: class names, output shapes, the revision."""
@@ -57,15 +59,15 @@ def exported(task: str, source: str, size: tuple[int, int] | None = None) -> Exp
         )
     key = hashlib.sha256(json.dumps([EXPORT_VERSION, task, identity, size]).encode())
     folder = cache_folder() / f"{name}-{key.hexdigest()[:16]}"
-    if export := _open(folder):
-        return export
     try:
-        return _export_once(folder, {"task": task, "source": source, "size": size})
+        job = {"task": task, "source": source, "size": size}
+        facts = _read_facts(folder) or _export_once(folder, job)
     except OSError as error:
         raise StressFusionError(
             f"The cache {folder.parent} cannot be written: {error.strerror}. "
             f"Set {CACHE_VARIABLE} to a folder that can."
         ) from error
+    return Export(task, source, folder / GRAPH_FILE, facts)
 
 
 def _fingerprint(folder: Path) -> str:
@@ -82,23 +84,23 @@ def _fingerprint(folder: Path) -> str:
     return digest.hexdigest()
 
 
-def _open(folder: Path) -> Export | None:
+def _read_facts(folder: Path) -> Any:
     """None if the export is absent, or was only partly copied here."""
     try:
         facts = json.loads((folder / FACTS_FILE).read_bytes())
         whole = (folder / GRAPH_FILE).stat().st_size == facts["graph_bytes"]
     except (OSError, ValueError):
         return None
-    return Export(folder / GRAPH_FILE, facts) if whole else None
+    return facts if whole else None
 
 
-def _export_once(folder: Path, job: dict[str, Any]) -> Export:
+def _export_once(folder: Path, job: dict[str, Any]) -> Any:
     folder.parent.mkdir(parents=True, exist_ok=True)
     partial = Path(f"{folder}.partial")
     with Path(f"{folder}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if export := _open(folder):
-            return export
+        if facts := _read_facts(folder):
+            return facts
         logging.getLogger("stress_fusion").warning(
             "Preparing %s. This happens once, and may take a few minutes.", job["source"]
         )
@@ -111,7 +113,7 @@ def _export_once(folder: Path, job: dict[str, Any]) -> Export:
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-    return Export(folder / GRAPH_FILE, json.loads((folder / FACTS_FILE).read_bytes()))
+    return _read_facts(folder)
 
 
 def _run_export(job: dict[str, Any], lock_descriptor: int) -> None:

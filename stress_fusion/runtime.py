@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, Protocol
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.sensors.samples import Array
@@ -76,6 +76,18 @@ class Runtime:
         return self.device == "cpu" and self.precision != "fp32" and has_bf16()
 
 
+class Engine(Protocol):
+    """What runs a graph."""
+
+    inputs: dict[str, tuple[Any, ...]]
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]: ...
+
+
+STAND_INS: dict[Path, Engine] = {}
+"""What runs in place of the graph at a path. The benchmark puts eager PyTorch here."""
+
+
 class Graph:
     """An ONNX graph, ready to run. One thread at a time may use it."""
 
@@ -86,7 +98,7 @@ class Graph:
         runtime.check()
         engine = _OpenVino if runtime.uses_bf16 else _OnnxRuntime
         try:
-            self._engine = engine(path, runtime)
+            self._engine: Engine = STAND_INS.get(path) or engine(path, runtime)
         except (StressFusionError, ImportError):
             raise
         except Exception as error:  # Neither library has a base class for its errors.

@@ -11,8 +11,13 @@ def prepare(model: ModelFolder = None) -> None:
     from stress_fusion.encoders.registry import build_encoder
     from stress_fusion.model import load_model
 
-    for spec in load_model(model).manifest.encoders.values():
-        build_encoder(spec).prepare()
+    specs = load_model(model).manifest.encoders.values()
+    exports = [export for spec in specs if (export := build_encoder(spec).prepare())]
+    if not exports:
+        typer.echo("This model has no backbone, so there is nothing to prepare.")
+        return
+    for folder, source in {item.graph_path.parent: item.source for item in exports}.items():
+        typer.echo(f"{source} is in {folder}")
     typer.echo(f"Ready. For a computer with no network, copy {cache_folder()} to it.")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from stress_fusion.backbones import Export
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Array, Samples
 
@@ -45,8 +46,9 @@ class Encoder(ABC):
     layout: np.dtype[Any]
     """A structured type, all float32, that names the parts of its features."""
 
-    def prepare(self) -> None:  # noqa: B027
-        """Fetch and export its backbone now, so that `load` needs no network."""
+    def prepare(self) -> Export | None:
+        """Fetch and export its backbone, if it has one, so that `load` needs no network."""
+        return None
 
     def load(self, channels: Collection[str], runtime: Runtime) -> None:  # noqa: B027
         """Fetch, export and open whatever it needs to read these channels."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from stress_fusion.backbones import exported
+from stress_fusion.backbones import Export, exported
 from stress_fusion.encoders.base import Encoder, Feature, blank, fields
 from stress_fusion.encoders.boxes import CAR, FAMILY, TRAFFIC_LIGHT, distinct, from_named, overlaps
 from stress_fusion.encoders.detector import Detector
@@ -47,8 +47,8 @@ class CameraEncoder(Encoder):
         self._min_score = min_score
         self.detector: Detector | None = None
 
-    def prepare(self) -> None:
-        exported("detection", self.source)
+    def prepare(self) -> Export:
+        return exported("detection", self.source)
 
     def load(self, channels: Collection[str], runtime: Runtime) -> None:
         runtime.limit_opencv()
@@ -120,9 +120,7 @@ def pack(boxes: Array, size: tuple[int, int], calibration: Calibration) -> Array
     feature["distortion"] = calibration.distortion
     feature["size"] = size
     if calibration.intrinsics:
-        # A driver may publish a smaller image than the one that it was calibrated on.
-        scale = np.divide(size, calibration.size or size)
-        feature["intrinsics"] = np.tile(scale, 2) * calibration.intrinsics
+        feature["intrinsics"] = calibration.intrinsics
     if calibration.pose is not None:
         feature["pose"] = calibration.pose
     return values

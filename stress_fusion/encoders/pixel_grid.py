@@ -48,16 +48,16 @@ class PixelGridEncoder(Encoder):
 
     @cached_property
     def layout(self) -> np.dtype[Any]:  # type: ignore[override]
-        shape = self._shape or self._export().facts["shapes"]["grid"]
+        shape = self._shape or self.prepare().facts["shapes"]["grid"]
         return np.dtype([("grid", "f4", tuple(shape))])
 
-    def prepare(self) -> None:
-        self._export()
+    def prepare(self) -> Export:
+        return exported("features", self.source, self._size)
 
     def load(self, channels: Collection[str], runtime: Runtime) -> None:
         runtime.check()
         runtime.limit_opencv()
-        export = self._export()
+        export = self.prepare()
         found, expected = export.facts["shapes"]["grid"], list(self.layout["grid"].shape)
         if found != expected:
             raise StressFusionError(
@@ -78,6 +78,3 @@ class PixelGridEncoder(Encoder):
             return Feature(tick)
         grid = self.graph.run({"rgb": resize(rgb, width, height)[None]})["grid"]
         return Feature(tick, stamp_ns, grid.astype(np.float32).ravel(), frame.frame_id)
-
-    def _export(self) -> Export:
-        return exported("features", self.source, self._size)

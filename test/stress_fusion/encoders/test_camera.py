@@ -84,7 +84,7 @@ def test_the_input_keeps_the_shape_and_uses_the_budget(size):
 @pytest.mark.parametrize("zoom", [1, 2])
 def test_boxes_are_in_published_pixels_of_the_newest_frame(encoder, zoom):
     rgb = cv2.resize(street(), None, fx=zoom, fy=zoom)
-    calibration = Calibration((1280, 720), (1000, 1000, 640, 360), pose=np.eye(3, 4))
+    calibration = Calibration(None, (1000, 1000, 640, 360), pose=np.eye(3, 4))
     never_decoded = Sample(1, Frame(None, calibration, ""))
     samples = {"cameras.front": [never_decoded, Sample(2, frame(rgb, calibration))]}
     feature = encoder.encode(7, samples)
@@ -92,7 +92,7 @@ def test_boxes_are_in_published_pixels_of_the_newest_frame(encoder, zoom):
     assert (feature.tick, feature.stamp_ns, feature.frame_id) == (7, 2, "optical")
     camera = fields(feature.values, CAMERA)
     assert camera["size"].tolist() == [1280 * zoom, 720 * zoom]
-    assert camera["intrinsics"].tolist() == [zoom * value for value in calibration.intrinsics]
+    assert camera["intrinsics"].tolist() == list(calibration.intrinsics)
     np.testing.assert_array_equal(camera["pose"], np.eye(3, 4))
     assert best_match(boxes_of(feature), kinds.STOP_SIGN, np.multiply(SIGN, zoom))[0] > 0.8
     iou, light = best_match(boxes_of(feature), kinds.TRAFFIC_LIGHT, np.multiply(LIGHT, zoom))

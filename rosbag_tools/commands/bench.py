@@ -1,0 +1,63 @@
+"""``stress-fusion bench``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rosbag_tools.commands import options
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command()(bench)
+
+
+def bench(
+    sections: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SECTION]...", help="eager, paper, long, workers. Without any, all."
+        ),
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(min=2, max=3600, help="Length of the drive with every sensor.")
+    ] = 60,
+    minutes: Annotated[
+        float, typer.Option(min=0.2, max=600, help="Length of the long recording.")
+    ] = 60,
+    bag: Annotated[
+        Path | None, typer.Option(help="A short bag to use in place of the simulated drive.")
+    ] = None,
+    model: options.ModelFolder = None,
+    device: options.Device = "cpu",
+    precision: options.Precision = "auto",
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="For each network. Without it, one for each core.")
+    ] = None,
+) -> None:
+    """Measure speed and memory on this computer, which should be doing nothing else."""
+    from pkgutil import resolve_name
+    from tempfile import TemporaryDirectory
+
+    from rosbag_tools.bench import SECTIONS, Settings
+    from rosbag_tools.fleet.batch import MAX_THREADS
+    from rosbag_tools.fleet.runner import core_count
+    from stress_fusion.errors import StressFusionError
+    from stress_fusion.model import load_model
+    from stress_fusion.runtime import Runtime
+
+    for name in sections or ():
+        if name not in SECTIONS:
+            raise StressFusionError(f"There is no section '{name}'. Use: {', '.join(SECTIONS)}.")
+    runtime = Runtime(device, precision, threads or min(core_count(), MAX_THREADS))
+    runtime.check()
+    typer.echo(
+        f"{core_count()} cores; backbones on {device} in {'bf16' if runtime.uses_bf16 else 'fp32'}"
+        f"; threads: {runtime.threads}. Ratios are of time on the clock."
+    )
+    with TemporaryDirectory(prefix="stress-fusion-bench-") as folder:
+        settings = Settings(Path(folder), load_model(model), runtime, seconds, minutes, bag)
+        for name in dict.fromkeys(sections or SECTIONS):
+            for figure in resolve_name(SECTIONS[name])(settings):
+                typer.echo(figure)
