@@ -35,7 +35,7 @@ def hdd_tables(
     rows: Annotated[
         list[str] | None, typer.Option("--row", help="Only this row, such as Sensors or Ours.")
     ] = None,
-    drives: Annotated[int, typer.Option(min=3, help="How many to simulate.")] = 32,
+    drives: Annotated[int, typer.Option(min=3, help="How many to simulate.")] = 24,
     duration: Annotated[float, typer.Option(min=10, max=3600, help="Of each, in seconds.")] = 120,
     detector: Annotated[
         bool,
@@ -73,7 +73,7 @@ def hdd_tables(
         sensors = ["imu", "gps", "can"]
         sensors += ["camera"] * ("pixel_grid" in encoders or (detector and "camera" in encoders))
         sensors += ["lidar", *["detections"] * (not detector)] * ("lidar" in encoders)
-        home = out.resolve() / f"{drives}x{duration:g}s-{'-'.join(sensors)}"
+        home = out.resolve() / f"bags-{duration:g}s-{'-'.join(sensors)}"
         jobs = [
             paper_tables.SimulatedDrive(home / f"drive-{seed:04d}", seed, duration, sensors)
             for seed in range(drives)

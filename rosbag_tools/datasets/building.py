@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rosbag_tools.bags import Bag, find_bags, rig_for
 from rosbag_tools.datasets import hdd
-from rosbag_tools.datasets.encoding import BagOrigin, Job, Notify, Origin, encode
+from rosbag_tools.datasets.encoding import BagOrigin, Job, Origin, encode
 from rosbag_tools.datasets.labelling import LabelFinder, joined, named_classes
 from rosbag_tools.datasets.splits import Splitting, deal
 from rosbag_tools.fleet.runner import run_jobs
@@ -19,6 +19,7 @@ from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 from stress_fusion.manifest import EncoderSpec
+from stress_fusion.pipeline import Notify
 from stress_fusion.rig import load_rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.training.dataset import (

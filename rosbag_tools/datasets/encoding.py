@@ -1,6 +1,6 @@
 """Encoding one recording into a dataset, apart from what is there already."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +9,21 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rosbag_tools.bags import Bag
+from rosbag_tools.playback import Playback
 from rosbag_tools.results.digests import digest_of_files
+from stress_fusion import __version__
 from stress_fusion.encoders.base import Feature
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
 from stress_fusion.fusion.motion import MotionEstimator
 from stress_fusion.manifest import EncoderSpec
-from stress_fusion.pipeline import EncodedTick, EncoderBank, FeatureStream
+from stress_fusion.pipeline import EncodedTick, Notify
 from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import dataset
 from stress_fusion.training.dataset import Recording, RecordingInfo, StoredFeatures
 from stress_fusion.training.storage import key_of
-
-Notify = Callable[[str], object]
 
 
 class Origin(Protocol):
@@ -60,19 +60,14 @@ class BagOrigin:
             entry = self.rig.entries[channel]
             entries[channel] = entry.model_dump(mode="json", exclude={"qos"}, exclude_defaults=True)
             if dbc := getattr(entry, "dbc", None):
-                entries[channel]["dbc"] = digest_of_files([Path(dbc)])
+                entries[channel]["dbc"] = digest_of_files([dbc])
         return [entries, self.rig.latency_ns, self.rig.base_frame, list(map(str, self.msg_files))]
 
     def encode(
         self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
     ) -> Iterator[EncodedTick]:
-        bank = EncoderBank(self.rig, specs, runtime, notify)
         with Bag(self.path, self.msg_files) as bag:
-            stream = FeatureStream(bank, self.rig.latency_ns, bag.start_ns)
-            for topic, message, log_ns in bag.messages(bank.inputs.topics):
-                yield from stream.push(topic, message, log_ns)
-            yield from stream.advance(bag.end_ns)
-            yield from stream.finish()
+            yield from Playback(bag, self.rig, specs, runtime, notify)
             for note in bag.notes:
                 notify(note)
 
@@ -102,7 +97,8 @@ def encode(job: Job) -> Encoded:
         return sorted(set(build_encoder(spec).channels).intersection(job.origin.channels))
 
     def key(spec: EncoderSpec) -> str:
-        return key_of(job.info.source_key, spec.model_dump(), job.origin.describe(read_by(spec)))
+        inputs = job.origin.describe(read_by(spec))
+        return key_of(__version__, job.info.source_key, spec.model_dump(), inputs)
 
     old, features = None, {}
     with suppress(StressFusionError, FileNotFoundError):

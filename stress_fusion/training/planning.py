@@ -1,7 +1,7 @@
 """From a recipe, its base model and the data: which networks there will be, and what they claim."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
@@ -9,6 +9,7 @@ from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS, Span
 from stress_fusion.manifest import EncoderSpec, LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.model import Model, load_model
+from stress_fusion.pipeline import Notify
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import UNKNOWN, Recording
 from stress_fusion.training.episodes import Episode
@@ -22,8 +23,6 @@ from stress_fusion.training.targets import (
     tellable,
     truth,
 )
-
-Notify = Callable[[str], object]
 
 
 class Plan(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -118,7 +118,7 @@ class Recipe(_Part):
     """A model folder, or ``default``. Its networks that are not trained are kept."""
     encoders: dict[str, EncoderSpec] = {}
     """Besides those of the base model."""
-    networks: dict[str, NetworkRecipe] = {}
+    networks: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], NetworkRecipe] = {}
     """None means those of the base model that the data has labels for."""
     training: Training = Training()
     method: Literal["stress"] | None = None

@@ -37,7 +37,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-@lru_cache(maxsize=200)  # Each mapping holds a file descriptor.
 def mapped(path: Path, row: np.dtype[Any] | None = None) -> Array:
-    """Map a ``.npy`` file, or a file of bare rows, that never changes under its name."""
+    """Map a ``.npy`` file, or a file of bare rows, for reading."""
+    return _mapped(path, row, path.stat().st_ino)
+
+
+@lru_cache(maxsize=200)  # Each mapping holds a file descriptor.
+def _mapped(path: Path, row: np.dtype[Any] | None, inode: int) -> Array:
     return np.asarray(np.load(path, mmap_mode="r") if row is None else np.memmap(path, row, "r"))

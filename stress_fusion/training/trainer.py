@@ -16,6 +16,7 @@ from stress_fusion.manifest import EncoderSpec, LayerSpec, Manifest, NetworkSpec
 from stress_fusion.model import Model
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.networks.registry import build_network
+from stress_fusion.pipeline import Notify
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import planning
 from stress_fusion.training.batches import Lesson
@@ -26,7 +27,7 @@ from stress_fusion.training.evaluation import prediction_from
 from stress_fusion.training.export import export
 from stress_fusion.training.loop import Loop, Progress, Teacher, logits_of
 from stress_fusion.training.metrics import flat_scores, mean, score
-from stress_fusion.training.planning import Notify, Plan
+from stress_fusion.training.planning import Plan
 from stress_fusion.training.processes import Processes, training_processes
 from stress_fusion.training.recipe import LayerRecipe, Recipe, View
 from stress_fusion.training.storage import key_of

@@ -1,0 +1,36 @@
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from rosbag_tools.cli import app
+from rosbag_tools.simulator.drive import simulate_drive
+from rosbag_tools.simulator.record import write_bag
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs a command, and gives what it printed on one line. Its errors are raised."""
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return " ".join(result.output.split())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def short_bags(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bags")
+    for seed in range(3):
+        write_bag(simulate_drive(seed, 12), folder / f"drive-{seed}", ("can", "gps"))
+        rows = "start_s,end_s,layer,label\n1,3,goal,left_turn\n5,9,action,stop\n"
+        (folder / f"drive-{seed}" / "labels.csv").write_text(rows)
+    return folder
+
+
+@pytest.fixture
+def bags(short_bags, tmp_path):
+    """A folder of three short bags, each with a left turn and a stop in its labels."""
+    return shutil.copytree(short_bags, tmp_path / "bags")

@@ -1,0 +1,57 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from rosbag_tools.datasets.splits import Splitting, deal, overlap
+from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import Span
+from stress_fusion.training.dataset import Recording, RecordingInfo
+
+
+def recording(name, **info):
+    return Recording(Path(str(name)), RecordingInfo(start_ns=0, runs=[], **{"split": None} | info))
+
+
+def road(latitude_deg, first=0, length=100):
+    """Eastwards, a position about every 11 m."""
+    return [(latitude_deg, (first + step) * 1e-4) for step in range(length)]
+
+
+@pytest.mark.parametrize(
+    ("count", "expected"), [(1, [1, 0, 0]), (2, [2, 0, 0]), (3, [2, 0, 1]), (20, [13, 3, 4])]
+)
+def test_shares(count, expected):
+    dealt = Counter(deal([recording(index) for index in range(count)], Splitting()).values())
+    assert [dealt[name] for name in ("train", "validation", "test")] == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_only_example_of_a_label_stays_in_training(seed):
+    rare = recording("rare", spans=[Span(0, 1, "goal", "u_turn")])
+    dealt = deal([rare, recording("a"), recording("b")], Splitting(seed=seed))
+    assert dealt["rare"] == "train" and "test" in dealt.values()
+
+
+def test_a_new_recording_follows_its_group():
+    recordings = [recording("a", group="ann", split="test"), recording("b", group="ann")]
+    assert deal(recordings, Splitting()) == {"ann": "test"}
+
+
+def test_overlap_is_the_share_of_the_route_that_training_knows():
+    training = [recording("a", track=road(0))]
+    assert overlap([recording("b", track=road(0, first=54))], training) == 0.5
+    assert overlap([recording("c", track=road(0.001))], training) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_geography_holds_out_a_whole_town(seed):
+    city = [recording(f"city {index}", track=road(0, 10 * index)) for index in range(9)]
+    town = [recording(f"town {index}", track=road(1, 10 * index)) for index in range(3)]
+    dealt = deal(city + town, Splitting(0.25, 0, by_geography=True, seed=seed))
+    assert {name for name, split in dealt.items() if split == "test"} == {x.name for x in town}
+
+
+def test_geography_needs_positions():
+    with pytest.raises(StressFusionError, match="No recording has GPS"):
+        deal([recording(index) for index in range(5)], Splitting(by_geography=True))
