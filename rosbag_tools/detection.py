@@ -189,14 +189,16 @@ def _stream(
         BagWriter(draft / DETECTIONS_FILE) as writer,
     ):
         ticks, recorder = TickWriter(stream, labels, bag.start_ns), SceneRecorder(writer)
-        for tick, features in playback:
-            scene = fusion.step(tick, features)
-            ticks.add(scene)
-            recorder.add(scene)
-            events += scene.ended
-            encoders.update(scene.ages_s)
+        for batch in playback.batches():
+            scenes = [fusion.step(*encoded) for encoded in batch]
+            for scene in scenes:
+                ticks.add(scene)
+                events += scene.ended
+                encoders.update(scene.ages_s)
+            for scene in scenes:
+                recorder.add(scene)
             if progress:
-                progress((scene.time_ns - bag.start_ns) / SECOND_NS, bag.duration_s)
+                progress((scenes[-1].time_ns - bag.start_ns) / SECOND_NS, bag.duration_s)
         running = fusion.finish()
         recorder.finish(running)
     return ticks.trace(), [*events, *running], encoders

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from rosbag_tools.bags import Bag
 from stress_fusion.encoders.base import Feature
@@ -17,6 +18,7 @@ from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Frame, Picture, Samples
 
 TICKS_AHEAD = 2
+BATCH_TICKS = 90
 _OUTSIDE = frozenset(f"cameras.{name}" for name in OUTSIDE_CAMERAS)
 
 
@@ -110,6 +112,12 @@ class Playback:
         finally:
             for thread in self._bank.threads.values():
                 thread.shutdown(cancel_futures=True)
+
+    def batches(self) -> Iterator[list[EncodedTick]]:
+        """The ticks in lists. Where they are cheap, stage by stage is quicker than tick by tick."""
+        ticks, size = iter(self), 1 if self._bank.threads else BATCH_TICKS
+        while batch := list(islice(ticks, size)):
+            yield batch
 
     def _closed_ticks(self) -> Iterator[EncodedTick]:
         advance, push = self._stream.advance, self.inputs.push

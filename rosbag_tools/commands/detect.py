@@ -26,11 +26,14 @@ def detect(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find the manoeuvres, their causes and the stress in bags. Finished ones are skipped."""
-    from rosbag_tools.fleet.batch import plan_jobs, run_batch
+    from rosbag_tools.fleet.batch import gather_bags, plan_jobs, run_batch
+    from stress_fusion.errors import StressFusionError
     from stress_fusion.runtime import Runtime
 
     runtime = Runtime(device, precision)
     if not scheduler:
         runtime.check()
+    bags, problems = gather_bags(bags)
     jobs = plan_jobs(bags, out, rig, model, runtime, video=video, msg_files=msg or ())
-    run_batch(jobs, out, workers, scheduler)
+    if errors := run_batch(jobs, out, workers, scheduler) + problems:
+        raise StressFusionError("\n".join(errors))

@@ -23,8 +23,22 @@ MAX_THREADS = 8
 """A backbone gains little from more on one frame."""
 
 
+def gather_bags(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
+    """The bags that these paths are or hold, and what is wrong with the other paths."""
+    bags: dict[Path, Path] = {}
+    problems = []
+    for path in paths:
+        try:
+            bags |= {bag.resolve(): bag.absolute() for bag in find_bags([path])}
+        except (StressFusionError, OSError) as error:
+            problems.append(str(error))
+    if not bags:
+        raise StressFusionError("\n".join(problems))
+    return list(bags.values()), problems
+
+
 def plan_jobs(
-    paths: Sequence[Path],
+    bags: Sequence[Path],
     out_dir: Path,
     rig_file: Path | None,
     model_folder: Path | None,
@@ -34,7 +48,6 @@ def plan_jobs(
     msg_files: Sequence[Path] = (),
 ) -> list[Job]:
     """A job for each bag. What would fail every one of them fails here, once."""
-    bags = [bag.absolute() for bag in find_bags(paths)]
     model = load_model(model_folder and model_folder.absolute())
     if rig_file:
         load_rig(rig_file)
@@ -49,8 +62,8 @@ def plan_jobs(
 
 def run_batch(
     jobs: Sequence[Job], out_dir: Path, workers: int | None = None, scheduler: str | None = None
-) -> None:
-    """Run the jobs with a progress bar and write the fleet page. Raises last, if any failed."""
+) -> list[str]:
+    """Run the jobs with a progress bar, and write the fleet page. Gives what went wrong."""
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -83,5 +96,4 @@ def run_batch(
         errors.append(f"The fleet page was not written: {error}")
     if failures and not alone:
         errors.insert(0, f"{len(failures)} of {len(jobs)} recordings failed.")
-    if errors:
-        raise StressFusionError("\n".join(errors))
+    return errors

@@ -24,7 +24,7 @@ const layers = data.layers.map(({ name, why, labels }) => ({
 }));
 
 /** What is on show: the stretch of time, the cursor, and the far end of a drag. */
-const view = { start: 0, end: data.duration_s, cursor: times[0] ?? 0, dragFrom: null };
+const view = { start: 0, end: data.duration_s, cursor: 0, dragFrom: null };
 
 /** The index of the last tick at or before a time, or -1. */
 function indexAt(time) {
@@ -41,6 +41,12 @@ function indexAt(time) {
 function tickAt(time) {
   const index = indexAt(time);
   return time - times[index] <= 2 * data.step_s ? index : -1;
+}
+
+/** A curve between its ticks. */
+function valueAt(values, time) {
+  const i = tickAt(time), share = (time - times[i]) / (times[i + 1] - times[i]);
+  return values[i] + ((values[i + 1] - values[i]) * share || 0);
 }
 
 function clock(time, decimals = 1) {

@@ -86,4 +86,6 @@ element("filter")?.addEventListener("change", ({ target: { value } }) => {
   tableRows.forEach((row, i) => (row.hidden = value !== "" && value !== `${events[i].layer}.${events[i].label}`));
 });
 
+const opening = events.find((event) => event.layer === "cause") ?? events[0] ?? view;
+view.cursor = (opening.start + opening.end) / 2;
 show(0, data.duration_s);

@@ -40,6 +40,8 @@ class Route {
         stroke(Math.max(0, indexAt(event.start)), indexAt(event.end), colourOf(layer), lineWidth);
       }
     }
+    pen.fillStyle = INK;
+    pen.fillRect(...this.point(0).map((value) => value - 3), 6, 6);
     const decade = 10 ** Math.floor(Math.log10(90 / this.scale));
     const metres = [5, 2, 1].map((n) => n * decade).find((length) => length * this.scale <= 90);
     pen.fillStyle = MUTED;

@@ -21,7 +21,7 @@ class Timeline {
     const groups = layers.map((layer) => {
       const rows = layer.labels
         .map(({ name, values }) => ({
-          name, values, height: layer.name === "stress" ? 48 : 22,
+          name, values, height: layer.name === "stress" ? 52 : 26,
           events: layer.events.filter((event) => event.label === name),
         }))
         .filter((row) => everyLabel || row.events.length || layer.labels.length === 1);
@@ -82,19 +82,21 @@ class Timeline {
   /** For each pixel, the least and greatest value in it, or null where none is known. */
   extremes(values) {
     return this.edges.slice(1).map((end, x) => {
-      const start = this.edges[x], first = tickAt(start), last = indexAt(end);
+      const start = this.edges[x], first = indexAt(start), last = indexAt(end);
       let low = Infinity, high = -Infinity;
-      for (let i = first < 0 ? indexAt(start) + 1 : first; i <= last; i++) {
-        if (values[i] < low) low = values[i];
-        if (values[i] > high) high = values[i];
-      }
+      const take = (value) => {
+        if (value < low) low = value;
+        if (value > high) high = value;
+      };
+      [start, end].forEach((time) => take(valueAt(values, time)));
+      for (let i = first + 1; i <= last; i++) take(values[i]);
       return low <= high ? [low, high] : null;
     });
   }
 
   drawRow(pen, row, colour, top) {
     const { LEFT } = Timeline, [bottomValue, topValue] = row.range ?? [0, 1];
-    const floor = top + row.height - (row.range ? 2 : 7);
+    const floor = top + row.height - (row.range ? 2 : 8);
     const y = (value) => floor - ((value - bottomValue) / (topValue - bottomValue)) * (floor - top - 2);
     const area = new Path2D(), line = new Path2D(), unknown = new Path2D();
     const columns = this.extremes(row.values);
@@ -114,7 +116,7 @@ class Timeline {
     for (const event of row.events ?? []) {
       if (event.end < view.start || event.start > view.end) continue;
       const left = Math.max(LEFT, this.x(event.start));
-      pen.fillRect(left, floor, Math.max(2, this.x(event.end) - left), 5);
+      pen.fillRect(left, floor, Math.max(2, this.x(event.end) - left), 6);
     }
     const right = { align: "right", room: LEFT - 76 };
     if (row.name) this.text(pen, row.name, LEFT - 10, top + 11, row.events.length ? INK : MUTED, right);

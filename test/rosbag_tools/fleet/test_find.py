@@ -1,0 +1,162 @@
+import csv
+import io
+import math
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rosbags.highlevel import AnyReader
+from rule_model import write_rule_model
+from short_drive import files_in, write_drive
+from typer.testing import CliRunner
+
+from rosbag_tools.cli import app
+from rosbag_tools.detection import detect
+from rosbag_tools.fleet.clips import cut_clips
+from rosbag_tools.fleet.search import Query, find_events
+from rosbag_tools.label_files import read_labels
+from rosbag_tools.results.events import EventRow, write_events
+from stress_fusion.errors import StressFusionError
+
+ROWS = [
+    EventRow(1.0, 9.0, "goal", "left_turn", 0.9),
+    EventRow(2.0, 4.0, "attention", "pedestrian", 0.95),
+    EventRow(5.0, 12.0, "action", "stop", 0.6),
+    EventRow(5.0, 12.0, "cause", "pedestrian", 0.7, 1.0, 2.0, 3.0, 4.0, 5, 6.0),
+    EventRow(12.0, 14.0, "goal", "left_turn", 0.55),
+    EventRow(20.0, 23.0, "goal", "roundabout", 0.8),
+]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return write_rule_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="module")
+def detected(model, tmp_path_factory):
+    root = tmp_path_factory.mktemp("fleet")
+    detect(write_drive(root / "=drive", cameras=True), root / "out", model=model)
+    return root / "out"
+
+
+@pytest.fixture(params=["as written", "from a spreadsheet"])
+def folder(request, tmp_path):
+    path = tmp_path / "2024" / "drive" / "events.csv"
+    write_events(path, ROWS)
+    if request.param != "as written":
+        text = path.read_text().replace(",", ";").replace(".", ",").replace("left_t", "Left T")
+        path.write_text(f"Corrected\n\n{text}", encoding="utf-8-sig", newline="\r\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        (Query(), range(6)),
+        (Query(["Left turn"]), [0, 4]),
+        (Query(["goal"]), [0, 4, 5]),
+        (Query(["roundabout", "stop"]), [2, 5]),
+        (Query(["cause.pedestrian"]), [3]),
+        (Query(["u_turn"]), []),
+        (Query(["left_turn"], ["stop", "cause.pedestrian"]), [0]),
+        (Query(["left_turn"], ["stop", "attention.pedestrian"]), []),
+        (Query(duration_s=(3, 7)), [2, 3, 5]),
+        (Query(confidence=(0.9, 1)), [0, 1]),
+        (Query(speed_mps=(0, 99)), []),
+        (Query(order="least-certain", limit=2), [4, 2]),
+        (Query(order="longest", limit=1), [0]),
+    ],
+)
+def test_queries(folder, query, rows):
+    assert [hit[1:6] for hit in find_events([folder], query)] == [ROWS[i][:5] for i in rows]
+
+
+@pytest.mark.parametrize(
+    ("label", "words"),
+    [("left_trn", "Did you mean 'left_turn'"), ("pedestrian", "cause.pedestrian or attention.")],
+)
+def test_a_doubtful_label_is_not_taken_for_no_hits(folder, label, words):
+    with pytest.raises(StressFusionError, match=words):
+        find_events([folder], Query([label]))
+
+
+LABELS = [("goal", "merge"), ("action", "stop"), ("cause", "congestion")]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 20), st.integers(1, 8), st.sampled_from(LABELS)), unique=True)
+)
+def test_overlap_means_one_moment_that_all_share(tmp_path_factory, events):
+    folder = tmp_path_factory.mktemp("drive")
+    rows = sorted(EventRow(start, start + length, *name, 0.5) for start, length, name in events)
+    write_events(folder / "events.csv", rows)
+    busy = {
+        label: {t for row in rows if row.label == label for t in range(*row[:2])}
+        for _, label in LABELS
+    }
+    shared = busy["stop"] & busy["congestion"]
+    expected = [row[:2] for row in rows if row.label == "merge" and shared & set(range(*row[:2]))]
+    hits = find_events([folder], Query(["merge"], ["stop", "congestion"]))
+    assert [hit[1:3] for hit in hits] == expected
+
+
+def test_speed_is_the_mean_over_the_event(detected):
+    (stop,) = find_events([detected], Query(["goal", "action"], speed_mps=(0, 2)))
+    (turn,) = find_events([detected], Query(["goal", "action"], speed_mps=(2, math.inf)))
+    assert (stop.label, stop.speed_mps) == ("stop", pytest.approx(1, abs=0.1))
+    assert turn.speed_mps == pytest.approx((6 * 6 + 3) / 9, abs=0.2)
+
+
+def test_the_command_prints_a_table_or_inert_csv(detected, monkeypatch):
+    monkeypatch.chdir(detected)
+    arguments = ["find", ".", "--label", "left_turn", "--with", "stop", "--min-speed", "2"]
+    table = CliRunner().invoke(app, arguments).stdout.splitlines()
+    assert "left_turn" in table[1] and table[2] == "1 hit."
+    (row,) = csv.DictReader(io.StringIO(CliRunner().invoke(app, [*arguments, "--csv"]).stdout))
+    assert (row["recording"], row["label"]) == ("'=drive", "left_turn")
+
+
+def test_a_folder_without_results_is_named(tmp_path):
+    with pytest.raises(StressFusionError, match="holds no results"):
+        find_events([tmp_path], Query())
+
+
+def test_a_clip_plays_with_its_transforms_and_labels_but_no_cabin(detected, model, tmp_path):
+    (hit,) = find_events([detected], Query(["stop"]))
+    said = []
+    (clip,) = cut_clips([hit], tmp_path / "clips", margin_s=2, notify=said.append)
+    with AnyReader([clip]) as reader:
+        assert set(reader.topics) == {"/tf_static", "/twist", "/front/image", "/front/boxes"}
+        assert next(reader.messages())[0].topic == "/tf_static"
+        assert reader.duration / 1e9 == pytest.approx(hit.end_s - hit.start_s + 4, abs=0.2)
+        spans = read_labels(clip / "labels.csv", reader.duration / 1e9)
+    assert "/cam2/image, /cam3/image, /mic" in said[0]
+    (stop,) = [span for span in spans if span.label == "stop"]
+    (again,) = [e for e in detect(clip, tmp_path / "out", model=model).events if e.label == "stop"]
+    assert stop.start_s == pytest.approx(2, abs=0.1)
+    assert again[:2] == pytest.approx(stop[:2], abs=0.01)
+
+
+def test_the_cabin_comes_when_asked_for_and_a_clip_is_never_replaced(detected, tmp_path):
+    arguments = ["find", str(detected), "--label", "stop", "--clips", str(tmp_path), "--with-cabin"]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    (clip,) = tmp_path.iterdir()
+    with AnyReader([clip]) as reader:
+        assert {"/cam2/image", "/mic"} <= set(reader.topics)
+    (clip / "labels.csv").write_text("corrected")
+    before = files_in(tmp_path)
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    assert files_in(tmp_path) == before
+
+
+def test_a_bag_that_changed_or_went_is_not_cut(model, tmp_path):
+    detect(write_drive(tmp_path / "drive", 16), tmp_path / "out", model=model)
+    hits = find_events([tmp_path / "out"], Query())
+    shutil.rmtree(tmp_path / "drive")
+    with pytest.raises(StressFusionError, match="is gone"):
+        cut_clips(hits, tmp_path / "clips")
+    write_drive(tmp_path / "drive", 17)
+    with pytest.raises(StressFusionError, match="has changed"):
+        cut_clips(hits, tmp_path / "clips")

@@ -1,0 +1,188 @@
+import io
+import math
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+from rule_model import write_rule_model
+from short_drive import write_drive
+
+from rosbag_tools.detection import detect
+from rosbag_tools.report.drive import render_report, stress_by_label
+from rosbag_tools.report.fleet import rates_of, write_fleet_page
+from rosbag_tools.report.route import route_of
+from rosbag_tools.results.events import EventRow
+from rosbag_tools.results.run import Coverage
+from rosbag_tools.results.ticks import TickWriter
+from stress_fusion.scene import Motion, Scene
+from stress_fusion.ticks import tick_time_ns
+
+MARKUP = '<img src=x onerror="document.title=1">#?%'
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1400,1200"
+)
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    webdriver = pytest.importorskip("selenium.webdriver")
+    chromium, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and chromedriver):
+        pytest.skip("needs chromium and chromedriver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    flags = [*FLAGS.split(), f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]
+    for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(chromedriver)) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """Of a drive with cameras, and of one without whose names are markup."""
+    root = tmp_path_factory.mktemp("pages")
+    model = write_rule_model(root / "model")
+    bags = write_drive(root / "drive", cameras=True), write_drive(root / MARKUP, topic="/a<b>twist")
+    return [detect(bag, root / "out", model=model) for bag in bags]
+
+
+def trace_of(ticks, motion=lambda time_s: Motion(5, 0), stress=lambda time_s: math.nan, label="x"):
+    writer = TickWriter(io.StringIO(), {"goal": [label]}, 0)
+    for tick in range(ticks):
+        told = {"stress": {"stressed": stress(tick / 3)}, "goal": {label: 0.5}}
+        writer.add(Scene(tick, tick_time_ns(tick), motion(tick / 3), told, {}))
+    return writer.trace()
+
+
+def one(browser, selector):
+    return browser.find_element("css selector", selector)
+
+
+def rows(browser):
+    return browser.find_elements("css selector", "#events tbody tr:not([hidden])")
+
+
+def readout(browser):
+    lines = one(browser, "#readout").text.splitlines()
+    return dict(zip(lines[::2], lines[1::2], strict=True))
+
+
+def pointer(browser):
+    from selenium.webdriver import ActionChains
+
+    return ActionChains(browser, duration=0)
+
+
+def drawn(browser, name):
+    return browser.execute_script(f"return document.getElementById('{name}').toDataURL()")
+
+
+def assert_quiet(browser):
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_an_event_leads_to_its_place_on_the_timeline_and_route(browser, results):
+    browser.get((results[0].folder / "report.html").as_uri())
+    assert len(rows(browser)) == len(results[0].events) == 4
+    before = drawn(browser, "timeline"), drawn(browser, "route")
+    rows(browser)[0].find_element("css selector", "th").click()
+    now = readout(browser)
+    assert now["goal"].startswith("left_turn")
+    assert (now["speed"], now["action"], now["stress"]) == ("6.0 m/s", "background", "unknown")
+    assert drawn(browser, "timeline") != before[0] and drawn(browser, "route") != before[1]
+    assert_quiet(browser)
+
+
+def test_the_timeline_and_the_route_share_a_cursor(browser, results):
+    browser.get((results[0].folder / "report.html").as_uri())
+    timeline, route = one(browser, "#timeline"), one(browser, "#route")
+    before = drawn(browser, "route")
+    pointer(browser).move_to_element_with_offset(
+        timeline, timeline.size["width"] // 2 - 8, 0
+    ).perform()
+    assert readout(browser)["time"].startswith("0:29") and drawn(browser, "route") != before
+    before = drawn(browser, "timeline")
+    pointer(browser).move_to_element_with_offset(route, 140, -100).perform()
+    assert readout(browser)["time"] < "0:12" and drawn(browser, "timeline") != before
+    assert not one(browser, "#zoom-out").is_enabled()
+    pointer(browser).drag_and_drop_by_offset(timeline, 200, 0).perform()
+    assert one(browser, "#zoom-out").is_enabled()
+    assert_quiet(browser)
+
+
+def test_events_are_filtered_and_pictures_enlarge(browser, results):
+    browser.get((results[0].folder / "report.html").as_uri())
+    one(browser, "#filter option[value='cause.congestion']").click()
+    (row,) = rows(browser)
+    assert "congestion" in row.text and "m away" in row.text
+    row.find_element("css selector", "img").click()
+    assert one(browser, "#viewer img").size["width"] > 800
+    assert one(browser, "#viewer img").get_property("naturalWidth") == 320
+    assert_quiet(browser)
+
+
+def test_the_fleet_page_links_to_reports_and_names_stay_text(browser, results):
+    browser.get(write_fleet_page(results[0].folder.parent).as_uri())
+    assert "goal.left_turn 2" in one(browser, "#rates").text
+    browser.find_element("link text", MARKUP).click()
+    assert one(browser, "h1").text == MARKUP
+    assert "/a<b>twist" in one(browser, "#sensors").text
+    assert "needs camera" in one(browser, "#layers").text
+    assert readout(browser)["cause"] == "unknown"
+    assert_quiet(browser)
+
+
+def test_an_hour_with_stress_is_small_and_works(browser, results, tmp_path):
+    label = f"</script>{MARKUP}"
+    trace = trace_of(10800, stress=lambda time_s: 0.9 if time_s % 6 < 2 else 0.2, label=label)
+    events = [EventRow(6.0 * i, 6.0 * i + 2, "goal", label, 0.5) for i in range(600)]
+    page = render_report(replace(results[1].run, duration_s=3600), trace, events, [None] * 600)
+    assert len(page) < 1_000_000
+    (tmp_path / "report.html").write_text(page, encoding="utf-8")
+    browser.get((tmp_path / "report.html").as_uri())
+    assert readout(browser)["goal"] == f"{label} 0.50"
+    assert f"{label} goal 20.0 min 0.90" in one(browser, "#stress").text
+    assert_quiet(browser)
+
+
+def test_a_lone_tick_with_nothing_known_still_gives_a_page(browser, results, tmp_path):
+    page = render_report(
+        replace(results[1].run, duration_s=0), trace_of(1, lambda _: Motion()), [], []
+    )
+    (tmp_path / "report.html").write_text(page, encoding="utf-8")
+    browser.get((tmp_path / "report.html").as_uri())
+    assert readout(browser)["speed"] == "unknown"
+    assert_quiet(browser)
+
+
+def test_stress_is_averaged_only_where_it_is_known():
+    trace = trace_of(90, stress=lambda time_s: math.nan if time_s < 10 else time_s // 10 * 0.4)
+    events = [EventRow(0, 5, "goal", "merge", 1), EventRow(8, 20, "action", "stop", 1)]
+    found = [(row.label, row.seconds, round(row.mean, 3)) for row in stress_by_label(trace, events)]
+    assert found == [("stop", 10, 0.4), ("the rest of the drive", 10, 0.8)]
+    assert stress_by_label(trace_of(90), events) == []
+
+
+def test_the_route_is_from_gps_or_else_reckoned():
+    reckoned = route_of(trace_of(30, lambda _: Motion(5, math.pi / 20)))
+    radius_m = 100 / math.pi
+    assert (reckoned.east_m[-1], reckoned.north_m[-1]) == pytest.approx((-radius_m, radius_m), 0.01)
+
+    def over_the_date_line(time_s):
+        return Motion(latitude_deg=60, longitude_deg=(359.999 + time_s / 1000) % 360 - 180)
+
+    fixed = route_of(trace_of(31, over_the_date_line))
+    assert (fixed.east_m[-1], fixed.north_m[-1]) == pytest.approx((556, 0), abs=1)
+    assert route_of(trace_of(30, lambda _: Motion(5))) is None
+
+
+def test_a_recording_that_cannot_tell_a_label_does_not_dilute_its_rate(results):
+    seeing = replace(results[0].run, layers={**results[0].run.layers, "cause": Coverage(1800, "")})
+    rates = {rate.name: rate.per_hour for rate in rates_of([seeing, results[1].run])}
+    assert rates["cause.congestion"] == 2
+    assert "stress.stressed" not in rates
