@@ -113,6 +113,8 @@ class Lane:
 
     def _forget(self) -> None:
         """Drop all that came before a jump. The encoder follows once the worker is free."""
+        if self._sensors:
+            self._sensors.discard()
         self._bank.inputs.reset()
         self._waiting.clear()
         self._outdated = True
@@ -124,9 +126,12 @@ class Lane:
         self._advance()
 
     def _follow_clock(self) -> int:
+        """The time; or 0 if there is none yet, or if it has just jumped."""
         now_ns = self._node.now_ns()
         if now_ns and self._gate.set_time(now_ns):
             self._forget()
+            self._alarm.set(self._gate.deadline_ns, now_ns)
+            return 0
         return now_ns
 
     def _receive(self, topic: str, messages: Sequence[Any]) -> None:

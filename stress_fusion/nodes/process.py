@@ -5,14 +5,17 @@ import os
 import platform
 import signal
 import sys
+import time
 from pkgutil import resolve_name
-from threading import Event
+from threading import Event, Thread
 from typing import NoReturn
 
 from stress_fusion.errors import StressFusionError
 
 USER_ERROR = 2
 """The exit status that tells the launch files that a restart would not help."""
+GRACE_S = 4.5
+"""How long a signalled node may take to end in good order. Launch gives it five seconds."""
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GLIBC_THRESHOLDS = {
@@ -65,11 +68,18 @@ def _serve(node_class: str, name: str) -> None:
         node.prepare()
         stopping = Event()
         for number in _SIGNALS:
-            signal.signal(number, lambda *_: stopping.is_set() or stopping.set())
+            signal.signal(number, lambda *_: Thread(target=_stop, args=[stopping]).start())
         node.serve(stopping)
         node.destroy_node()
     finally:
         rclpy.try_shutdown()
+
+
+def _stop(stopping: Event) -> None:
+    """On a thread, because a handler that set the event could interrupt the holder of its lock."""
+    stopping.set()
+    time.sleep(GRACE_S)
+    os._exit(0)
 
 
 def _advice(name: str, module: str) -> str:

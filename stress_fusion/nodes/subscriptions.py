@@ -54,19 +54,23 @@ def subscribe(
     """
 
     def drain(first: Any) -> None:
-        messages = [first]
-        with subscription.handle:
-            while len(messages) < SMALL_DEPTH and (
-                taken := subscription.handle.take_message(kind, raw)
-            ):
-                messages.append(taken[0])
-        receive(messages)
+        receive([first, *_queued(subscription)])
 
     events = SubscriptionEventCallbacks(use_default_callbacks=False)
     subscription = node.create_subscription(
         kind, topic, drain, qos, raw=raw, event_callbacks=events
     )
     return subscription
+
+
+def _queued(subscription: Any) -> list[Any]:
+    messages: list[Any] = []
+    with subscription.handle:
+        while len(messages) < SMALL_DEPTH and (
+            taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        ):
+            messages.append(taken[0])
+    return messages
 
 
 def matching_qos(type_name: str, offers: Sequence[Any], wish: Qos, latched: bool) -> QoSProfile:
@@ -146,6 +150,12 @@ class Sensors:
                 topic.obstacle = str(error)
                 if topic.entry is None and topic.publishers:
                     self._node.note(side_topic_note(topic.path, error))
+
+    def discard(self) -> None:
+        """Drop the readings that have queued up: after a jump they would pass for new ones."""
+        for topic in self._topics.values():
+            if topic.entry and topic.subscription:
+                _queued(topic.subscription)
 
     def close(self) -> None:
         """Unsubscribe."""

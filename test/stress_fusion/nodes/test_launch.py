@@ -1,0 +1,82 @@
+"""The real ``ros2 launch``. It needs a ROS installation with this package built and sourced."""
+
+import os
+import re
+import shutil
+import signal
+
+import pytest
+from ament_index_python import get_packages_with_prefixes
+from ros_graph import assert_same_scenes, known_layers, offline_scenes
+from ros_vehicle import RIG, Vehicle
+
+pytest.importorskip("launch_ros")
+if not shutil.which("ros2") or "stress_fusion" not in get_packages_with_prefixes():
+    pytest.skip("stress_fusion is not built and sourced", allow_module_level=True)
+
+
+def launch(graph, file, **arguments):
+    options = [f"{name}:={value}" for name, value in arguments.items()]
+    return graph.run("ros2", "launch", "stress_fusion", f"{file}.launch.py", *options)
+
+
+@pytest.mark.parametrize("composed", [False, True], ids=["separate", "composed"])
+def test_a_real_drive_is_replayed_exactly_and_the_launch_ends(graph, recordings, composed):
+    bag = recordings / "drives" / "kitti-0005"
+    process = launch(graph, "replay", bag=bag, composed=composed, overlay=True)
+    while not process.ended:  # The first run may have to export the detector.
+        graph.spin(0.5)
+    assert graph.finish(process) == 0
+    assert "Traceback" not in process.log
+    assert "process has died" not in process.log
+    assert_same_scenes(graph.scenes, offline_scenes(bag))
+
+
+def test_the_vehicles_launch_publishes_every_tick_beside_a_player(graph, probe, short_drive):
+    process = launch(graph, "vehicle", model=probe, use_sim_time=True)
+    graph.until_active(
+        "fusion", "camera_encoder", "lidar_encoder", "imu_gps_encoder", "can_encoder"
+    )
+    assert graph.finish(graph.start("player", bag=short_drive)) == 0
+    assert {scene.tick for scene in offline_scenes(short_drive, probe)[1:-1]} <= set(graph.ticks)
+    assert graph.ticks == list(range(graph.ticks[0], graph.ticks[-1] + 1))
+    assert known_layers(graph.scenes[-1]) == {"goal", "action", "road"}
+    os.killpg(process.popen.pid, signal.SIGINT)
+    assert graph.finish(process) == 0
+    assert "Traceback" not in process.log
+
+
+def test_a_killed_node_is_respawned(graph, motion_probe):
+    rig = graph.write("rig.yaml", RIG)
+    process = launch(graph, "vehicle", model=motion_probe, rig=rig, use_sim_time=True)
+    graph.until_active("fusion", "imu_gps_encoder", "can_encoder")
+    vehicle = Vehicle(graph).connect_motion()
+    vehicle.jump(0)
+    vehicle.drive(3)
+    pid = re.search(r"can_encoder-\d\]: process started with pid \[(\d+)", process.log)[1]
+    os.kill(int(pid), signal.SIGKILL)
+    for layers in ({"goal"}, {"goal", "action"}):
+        graph.until(
+            lambda layers=layers: known_layers(graph.scenes[-1]) == layers,
+            lambda: vehicle.drive(1, lag=1),
+        )
+    assert graph.ticks == list(range(graph.ticks[0], graph.ticks[-1] + 1))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "words"),
+    [
+        ({"bag": "absent"}, "There is no bag absent"),
+        ({"bag": "rig.yaml"}, "not a ROS bag"),
+        ({"rig": "rig.yaml"}, "Did you mean"),
+        ({"model": "absent"}, "is not a model"),
+        ({"rate": "fast"}, "should be a number"),
+        ({"composed": "perhaps"}, "should be true or false"),
+    ],
+)
+def test_a_wrong_argument_fails_with_a_message(graph, motion_probe, short_drive, wrong, words):
+    graph.write("rig.yaml", "lidr: {topic: /points}")
+    process = launch(graph, "replay", **{"bag": short_drive, "model": motion_probe, **wrong})
+    assert graph.finish(process) != 0
+    assert words in process.log
+    assert "Traceback" not in process.log
