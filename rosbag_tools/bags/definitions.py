@@ -141,7 +141,7 @@ class Catalogue:
         if not files:
             return None
         try:
-            return get_types_from_msg(f"{read_text(files[0])}\n", name)[name]
+            return _parse_msg(read_text(files[0]), name)[name]
         except TypesysError as error:
             raise StressFusionError(f"{files[0]} is not a valid .msg file.") from error
 
@@ -153,9 +153,19 @@ def _parse_stored(text: str, name: str) -> Definitions:
         if _IDL_SECTION.match(text):
             sections = _IDL_SECTION.split(text)[1:]
             return {k: v for part in sections for k, v in get_types_from_idl(part).items()}
-        return dict(get_types_from_msg(f"{text}\n", name)) if text.strip() else {}
+        return _parse_msg(text, name) if text.strip() else {}
     except (TypesysError, AssertionError):
         return {}
+
+
+def _parse_msg(text: str, name: str) -> Definitions:
+    """From the fields alone: rosbags refuses some constants and defaults that ROS accepts."""
+    lines = []
+    for words in (line.partition("#")[0].split() for line in text.splitlines()):
+        is_constant = "=" in "".join(words[1:2]) or "".join(words[2:3]).startswith("=")
+        if words and not is_constant:
+            lines.append(" ".join(words[:2]) + "\n")
+    return dict(get_types_from_msg("".join(lines), name))
 
 
 def _standard(name: str, ros1: bool) -> Any:

@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from rosbag_tools.bags.storage import BLOCK_BYTES, Block, Channel, DamageError, Record, Storage
 
 MAGIC = b"SQLite format 3\0"
 _BLOCK_ROWS = 10_000
+_MAX_LEAP = 1 << 24
 
 
 def _connect(path: Path) -> closing[sqlite3.Connection]:
@@ -32,6 +33,7 @@ class SqliteFile(Storage):
     """A block is a range of rows. The time index is not used: it is the first thing to break."""
 
     def index(self, path: Path) -> None:
+        self.cut_off = _is_short(path)
         try:
             with _connect(path) as database:
                 self._read_topics(database)
@@ -51,7 +53,7 @@ class SqliteFile(Storage):
                 for log_ns, number, data in database.execute(query, (block.first, block.last)):
                     records.append((log_ns, self.channels[number], data or b""))
         except sqlite3.Error as error:
-            if not (self.cut_off and block == self.blocks[-1]):
+            if not (self.cut_off or self.damage):  # which the user has been told
                 raise DamageError(str(error)) from error
         return records
 
@@ -78,20 +80,41 @@ class SqliteFile(Storage):
                 )
 
     def _scan(self, database: sqlite3.Connection) -> None:
+        """After a damaged page, look further and further ahead for rows that can be reached."""
+        after, leap = -1, 1
+        while leap <= _MAX_LEAP:
+            reached, finished = self._scan_from(database, after + leap)
+            if leap > 1 and reached is not None:
+                self.damage.append("a page of the database is malformed")
+            if finished:
+                return
+            after, leap = (after, 2 * leap) if reached is None else (reached, 2)
+        self.cut_off = True
+
+    def _scan_from(self, database: sqlite3.Connection, first: int) -> tuple[int | None, bool]:
+        """The last row that was read, and whether that is the table's end."""
         query = (
             "SELECT id, timestamp, topic_id, length(data) FROM messages "
-            "WHERE typeof(timestamp) = 'integer' ORDER BY id"
+            "WHERE id >= ?1 AND +id >= ?1 AND typeof(timestamp) = 'integer' ORDER BY id"
         )
         entries: list[tuple[int, int]] = []
-        first = row = size = 0
-        try:
-            for row, log_ns, number, length in database.execute(query):
+        row, size, finished = None, 0, False
+        with suppress(sqlite3.DatabaseError, OverflowError):
+            for row, log_ns, number, length in database.execute(query, (first,)):
                 first = first if entries else row
                 entries.append((log_ns, number))
                 size += length or 0
                 if size >= BLOCK_BYTES or len(entries) >= _BLOCK_ROWS:
                     self.add_block(entries, first, row)
                     entries, size = [], 0
-        except sqlite3.DatabaseError:
-            self.cut_off = True
-        self.add_block(entries, first, row)
+            finished = True
+        self.add_block(entries, first, row or 0)
+        return row, finished
+
+
+def _is_short(path: Path) -> bool:
+    """Whether a file lacks pages that its header counts."""
+    with path.open("rb") as file:
+        header = file.read(32)
+    page_bytes, pages = int.from_bytes(header[16:18], "big"), int.from_bytes(header[28:], "big")
+    return path.stat().st_size < page_bytes * pages

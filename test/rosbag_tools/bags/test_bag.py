@@ -143,7 +143,7 @@ def test_msg_files_define_what_the_bag_does_not(old_bag, tmp_path, place):
     folder = tmp_path / "src" / place
     folder.mkdir(parents=True)
     (folder / "Report.msg").write_bytes(b"\xef\xbb\xbf# A report\r\nWheel wheel  # rear left")
-    (folder / "Wheel.msg").write_text("float64 speed\n")
+    (folder / "Wheel.msg").write_text("string unit=m/s or so\nint8 Off = 0\nfloat64 speed .5\n")
     ((_, report, _),) = Bag(old_bag, [tmp_path / "src"]).messages(["/speed"])
     assert report.wheel.speed == 12.5
 

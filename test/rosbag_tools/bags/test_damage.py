@@ -73,6 +73,20 @@ def test_a_damaged_chunk_costs_only_its_own_messages(tmp_path):
     assert "skipped a damaged chunk at" in bag.notes[0]
 
 
+def test_a_database_is_read_on_past_a_damaged_page(tmp_path):
+    rows = drive(300)
+    file = file_of(write_ros2(tmp_path / "drive", rows, "sqlite3"))
+    data = bytearray(file.read_bytes())
+    page = data.index(rows[301][1].data.tobytes()) // 4096 * 4096
+    data[page : page + 4096] = bytes(4096)
+    file.write_bytes(data)
+    bag = Bag(file)
+    found = speeds(bag)
+    assert found == sorted(set(found))
+    assert set(range(300)) - set(found) <= set(range(130, 190)) and 150 not in found
+    assert "damaged" in bag.notes[0]
+
+
 @pytest.mark.parametrize("method", [None, "lz4"])
 def test_a_ros1_bag_that_was_never_closed(method, tmp_path):
     """Its header names no index, and its last chunk declares no sizes."""
