@@ -15,6 +15,7 @@ SECTIONS = {
     "paper": "rosbag_tools.bench.offline:paper_against_eager",
     "long": "rosbag_tools.bench.offline:long_recording",
     "workers": "rosbag_tools.bench.offline:two_workers",
+    "live": "rosbag_tools.bench.live:live",
 }
 
 
@@ -32,6 +33,8 @@ class Settings:
     """The length of the long recording."""
     bag: Path | None = None
     """A recording to use in place of the simulated drive."""
+    live_minutes: float = 10
+    """The length of the main live run."""
 
 
 class Figure(NamedTuple):

@@ -17,7 +17,8 @@ def bench(
     sections: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SECTION]...", help="eager, paper, long, workers. Without any, all."
+            metavar="[SECTION]...",
+            help="eager, paper, long, workers, live. Without any, all but live, which needs ROS.",
         ),
     ] = None,
     seconds: Annotated[
@@ -26,6 +27,9 @@ def bench(
     minutes: Annotated[
         float, typer.Option(min=0.2, max=600, help="Length of the long recording.")
     ] = 60,
+    live_minutes: Annotated[
+        float, typer.Option(min=0.1, max=600, help="Length of the main live run.")
+    ] = 10,
     bag: Annotated[
         Path | None, typer.Option(help="A short bag to use in place of the simulated drive.")
     ] = None,
@@ -57,7 +61,9 @@ def bench(
         f"; threads: {runtime.threads}. Ratios are of time on the clock."
     )
     with TemporaryDirectory(prefix="stress-fusion-bench-") as folder:
-        settings = Settings(Path(folder), load_model(model), runtime, seconds, minutes, bag)
-        for name in dict.fromkeys(sections or SECTIONS):
+        settings = Settings(
+            Path(folder), load_model(model), runtime, seconds, minutes, bag, live_minutes
+        )
+        for name in dict.fromkeys(sections or (name for name in SECTIONS if name != "live")):
             for figure in resolve_name(SECTIONS[name])(settings):
                 typer.echo(figure)

@@ -21,6 +21,8 @@ from stress_fusion.nodes import parameters
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, ClockWatch, Status, diagnostic_array
 from stress_fusion.rig import Rig, load_rig
 
+NO_RIG = Rig.model_validate({})
+"""No inputs, and the default latency."""
 LATCHED = QoSProfile(depth=32, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 REPORT_PERIOD_S = 1.0
 MAX_NOTES = 1000
@@ -118,7 +120,7 @@ class ManagedNode(LifecycleNode):
         return publisher
 
     def listen(
-        self, kind: Any, topic: str, callback: Callable[[Any], object], qos: QoSProfile | int = 10
+        self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile | int = 10
     ) -> None:
         """Subscribe for as long as the node is active."""
         subscription = self.create_subscription(kind, topic, callback, qos)

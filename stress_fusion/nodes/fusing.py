@@ -13,10 +13,9 @@ from stress_fusion.fusion.gate import Gate
 from stress_fusion.messages import VISION_TOPICS, SceneMessages
 from stress_fusion.model import Model
 from stress_fusion.nodes import lockstep
-from stress_fusion.nodes.base import LATCHED, Alarm, ManagedNode, flush, message_class
+from stress_fusion.nodes.base import LATCHED, NO_RIG, Alarm, ManagedNode, flush, message_class
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Durations, Status
 from stress_fusion.nodes.discovery import POLL_S
-from stress_fusion.rig import Rig
 from stress_fusion.scene import Scene
 from stress_fusion.ticks import MAX_GAP_TICKS, SECOND_NS, tick_time_ns
 
@@ -45,7 +44,7 @@ class Fusing:
         self._fusion = Fusion(model)
         self._encoders = list(model.manifest.encoders)
         self._replay = node.setting("replay")
-        latency_ns = (node.rig_from_file() or Rig()).latency_ns
+        latency_ns = (node.rig_from_file() or NO_RIG).latency_ns
         self._wait_ns = latency_ns + round(node.setting("encoder_wait_s") * SECOND_NS)
         self._messages = SceneMessages(message_class, vision=self._has_vision())
         self._durations, self._delays = Durations(), Durations()

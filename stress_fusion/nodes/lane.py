@@ -16,7 +16,7 @@ from stress_fusion.errors import StressFusionError
 from stress_fusion.fusion.gate import Gate
 from stress_fusion.fusion.observer import MAX_AGE_TICKS
 from stress_fusion.manifest import EncoderSpec
-from stress_fusion.nodes.base import Alarm, ManagedNode
+from stress_fusion.nodes.base import NO_RIG, Alarm, ManagedNode
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Durations, Status
 from stress_fusion.nodes.discovery import POLL_S, adds_to
 from stress_fusion.nodes.subscriptions import Sensors
@@ -55,7 +55,7 @@ class Lane:
         self._node, self._name, self._deliver = node, name, deliver
         self._load = lambda rig: EncoderBank(rig, {name: spec}, runtime, node.note)
         self._channels = build_encoder(spec).channels
-        self._rig = rig or Rig()
+        self._rig = rig or NO_RIG
         self._bank = self._load(self._rig)
         self._worker = ThreadPoolExecutor(1, name)
         self._job: tuple[Future[Any], Callable[[Future[Any]], None]] | None = None
@@ -161,7 +161,7 @@ class Lane:
             return
         if rig := self._next_rig:
             self._stop()
-            self._rig, self._next_rig, self._bank = rig, None, self._load(Rig())
+            self._rig, self._next_rig, self._bank = rig, None, self._load(NO_RIG)
             self._submit(self._loaded, self._load, rig)
         elif self._waiting:
             if self._outdated:

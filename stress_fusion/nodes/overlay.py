@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -15,7 +16,7 @@ from stress_fusion.fusion.gate import Gate
 from stress_fusion.fusion.observer import MAX_AGE_TICKS
 from stress_fusion.messages import BASE_FRAME, VISION_TOPICS, read_active, read_objects
 from stress_fusion.nodes import lockstep, views
-from stress_fusion.nodes.base import LATCHED, ManagedNode, Part, message_class
+from stress_fusion.nodes.base import LATCHED, NO_RIG, ManagedNode, Part, message_class
 from stress_fusion.nodes.diagnostics import ERROR, OK, Status
 from stress_fusion.nodes.discovery import POLL_S, Discovery, adds_to
 from stress_fusion.nodes.features import stamp_ns_of, stamp_of, tick_of
@@ -61,12 +62,12 @@ class Overlay:
         self._recent = {name: deque[Sample](maxlen=MAX_AGE_TICKS + 1) for name in CHANNELS}
         node.listen(DiagnosticArray, "scene", self._take_scene)
         for topic in OBJECT_TOPICS if self._boxes else ():
-            node.listen(self._boxes, topic, lambda item, t=topic: self._objects.update({t: item}))
+            node.listen(self._boxes, topic, partial(self._objects.__setitem__, topic))
         if node.setting("replay"):
             node.listen(String, lockstep.RECORDING_TOPIC, self._take_recording, LATCHED)
-        node.every(POLL_S, lambda: self._sensors and self._sensors.refresh())
+        node.every(POLL_S, self._refresh)
         node.until_inactive.callback(self._close)
-        self._open(self._rig or Rig())
+        self._open(self._rig or NO_RIG)
 
     def offer(self, rig: Rig) -> None:
         """Change to a rig if it has a camera or LiDAR that we lack."""
@@ -90,6 +91,10 @@ class Overlay:
         self._close()
         self._inputs = Inputs(rig, CHANNELS, lambda _: None)
         self._sensors = Sensors(self._node, rig, self._inputs, self._receive)
+
+    def _refresh(self) -> None:
+        if self._sensors:
+            self._sensors.refresh()
 
     def _close(self) -> None:
         if self._sensors:
