@@ -1,5 +1,7 @@
 """A drive's motion as many different vehicles would measure it, as samples for the encoders."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from rosbag_tools.simulator.drive import Drive
@@ -9,18 +11,15 @@ from stress_fusion.sensors.samples import Array, Fix, Inertia, Velocity
 Channels = dict[str, tuple[Array, list[object]]]
 """By channel, the times of its samples in seconds, and their values."""
 
-SOURCES = ("odometry", "odometry_and_imu", "imu", "gps", "imu_and_gps", "course")
-"""``course`` is a yaw rate that a logger derived from a GPS course in whole degrees."""
 
-
-def measured(drive: Drive, source: str, rng: np.random.Generator) -> Channels:
-    """The samples of one of `SOURCES`."""
+def measured(drive: Drive, sources: Iterable[str], rng: np.random.Generator) -> Channels:
+    """The samples of some of ``can``, ``imu`` and ``gps``."""
     # Drivers weave, roads are uneven and tyres slip: motion that every sensor sees alike.
     weave = _drift(drive, rng, rng.uniform(0.5, 2)) * rng.uniform(0, 0.075) ** 2
     yaw_rate = drive.yaw_rate_radps + weave * np.minimum(drive.speed_mps / 3, 1)
-    parts = {"odometry": _odometry, "imu": _imu, "gps": _gps, "course": _course}
+    parts = {"can": _odometry, "imu": _imu, "gps": _gps}
     channels: Channels = {}
-    for name in source.split("_and_"):
+    for name in sources:
         channels |= parts[name](drive, yaw_rate, rng)
     return channels
 
@@ -78,13 +77,3 @@ def _gps(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
         for item in (drive.y_m, drive.x_m)
     )
     return {"gps": (times_s, list(map(Fix, (north + 1).tolist(), (east + 1).tolist())))}
-
-
-def _course(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
-    times_s, fixes_s = schedule(drive, 25, rng), schedule(drive, 1, rng)
-    heading_deg = np.degrees(np.cumsum(yaw_rate) * drive.time_s[1])
-    fixes_deg = _read(drive, fixes_s, heading_deg, rng.uniform(0.1, 0.7), rng)
-    course = np.radians(np.round(np.interp(times_s, fixes_s, fixes_deg)))
-    yaw = np.convolve(np.gradient(course, times_s), np.ones(4) / 4, "same")
-    speed = np.round(np.interp(times_s, drive.time_s, drive.speed_mps) * 3.6) / 3.6
-    return {"odometry": (times_s, list(map(Velocity, speed.tolist(), yaw.tolist())))}

@@ -26,15 +26,13 @@ from stress_fusion.training.dataset import FeatureArrays, Recording, write_recor
 from stress_fusion.training.objects import ATTENDED, CAUSE
 
 MAX_MARKS = 10
-_SOURCE_SHARES = {
-    "odometry": 0.32,
-    "odometry_and_imu": 0.25,
-    "imu": 0.22,
-    "gps": 0.05,
-    "imu_and_gps": 0.08,
-    "course": 0.08,
+_MOTION_SHARES = {
+    ("can",): 0.36,
+    ("can", "imu"): 0.27,
+    ("imu",): 0.24,
+    ("gps",): 0.05,
+    ("imu", "gps"): 0.08,
 }
-_SOURCE_NEEDS = {"odometry": "can", "course": "can", "imu": "imu", "gps": "gps"}
 _MARKED_KIND = np.array([sightings.KINDS.index(ATTENTION.get(kind, "obstacle")) for kind in KINDS])
 _WALL = KINDS.index("wall")
 
@@ -73,15 +71,16 @@ def _motion(
     drive: Drive, ticks: Array, sensors: Collection[str], rng: np.random.Generator, with_speed: bool
 ) -> dict[str, FeatureArrays]:
     shares = {
-        source: share * (0.15 if with_speed and source == "imu" else 1)
-        for source, share in _SOURCE_SHARES.items()
-        if all(_SOURCE_NEEDS[part] in sensors for part in source.split("_and_"))
+        sources: share * (0.15 if with_speed and sources == ("imu",) else 1)
+        for sources, share in _MOTION_SHARES.items()
+        if set(sources) <= set(sensors)
     }
     if not shares:
         return {}
-    source = rng.choice(list(shares), p=np.divide(list(shares.values()), sum(shares.values())))
+    chances = np.divide(list(shares.values()), sum(shares.values()))
+    sources = list(shares)[rng.choice(len(shares), p=chances)]
     by_tick: list[dict[str, list[Sample]]] = [{} for _ in ticks]
-    for channel, (times_s, values) in motion_errors.measured(drive, source, rng).items():
+    for channel, (times_s, values) in motion_errors.measured(drive, sources, rng).items():
         samples = list(map(Sample, (times_s * SECOND_NS).astype(int).tolist(), values))
         ends = np.searchsorted(times_s, ticks / TICK_HZ).tolist()
         for row, start, end in zip(by_tick, [0, *ends], ends, strict=False):

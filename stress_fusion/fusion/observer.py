@@ -11,7 +11,7 @@ from stress_fusion.encoders.layouts import CAMERA, LIDAR
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.fusion import sightings, tokens
 from stress_fusion.fusion.camera_view import CameraView
-from stress_fusion.fusion.geometry import Path, Travel
+from stress_fusion.fusion.geometry import Path, Travel, YawGlitches
 from stress_fusion.fusion.motion import MotionEstimator
 from stress_fusion.fusion.tracking import Tracker
 from stress_fusion.manifest import EncoderSpec
@@ -71,6 +71,7 @@ class Observer:
         self._wanted = tuple(wanted)
         self._held: dict[str, Feature] = {}
         self._motion = MotionEstimator()
+        self._glitches = YawGlitches()
         self._path = Path()
         self.tracker = Tracker(first_track)
 
@@ -80,7 +81,7 @@ class Observer:
         self._held.update({name: features[name] for name in new})
         held = {n: item for n, item in self._held.items() if tick - item.tick <= MAX_AGE_TICKS}
         motion = self._motion.step(tick, held)
-        arrays = {"motion": tokens.motion_token(motion)}
+        arrays = {"motion": tokens.motion_token(self._glitches.bridge(motion))}
         speed, yaw_rate, _, _, speed_known, yaw_rate_known, *_ = arrays["motion"].tolist()
         present = {*held, *["speed"] * int(speed_known), *["yaw_rate"] * int(yaw_rate_known)}
         tracks = self.tracker.tracks

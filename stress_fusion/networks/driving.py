@@ -1,8 +1,9 @@
 """Our network: goals from the motion, and actions, causes and attention from the objects.
 
-One GRU follows the vehicle's own motion, and a second follows the scene. A cause or an attention
-label is scored object by object, and the layer's logit is pooled from those scores. So the
-network always knows which object it means, and cannot blame a light that nobody saw.
+The vehicle's own motion is read from a window, which learns from few real drives without
+memorising them, and a GRU follows the scene. A cause or an attention label is scored object by
+object, and the layer's logit is pooled from those scores. So the network always knows which
+object it means, and cannot blame a light that nobody saw.
 """
 
 import math
@@ -32,7 +33,12 @@ _KINDS_BY_LABEL: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU())
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.SiLU())
+
+
+def _scattered(values: Tensor, rows: Tensor) -> Tensor:
+    """A whole batch, from the values of some of its rows."""
+    return values.new_zeros(len(rows), *values.shape[1:]).index_put((rows,), values)
 
 
 class _ExtraInput(nn.Module):
@@ -63,28 +69,28 @@ class DrivingNetwork(StreamingNetwork):
         self,
         labels: Mapping[str, Sequence[str]],
         shapes: Shapes,
-        motion_size: int = 96,
+        motion_size: int = 128,
         scene_size: int = 64,
         object_size: int = 48,
-        dropout: float = 0.1,
+        dropout: float = 0.15,
         extra_inputs: Mapping[str, int | None] | None = None,
     ) -> None:
         super().__init__(labels)
         extras = dict(extra_inputs or {})
         names = ["motion", "objects", "space", *extras, *(f"{name}_known" for name in extras)]
         self.inputs = {name: shapes[name] for name in names}
-        self._state_sizes = [MotionHistory.state_size, motion_size, scene_size]
+        self._state_sizes = [MotionHistory.state_size, scene_size]
         self.state_size = sum(self._state_sizes)
 
         self.history = MotionHistory()
-        self.dropout = nn.Dropout(dropout)
         self.motion_in = nn.Sequential(
-            _block(MotionHistory.size, motion_size), self.dropout, _block(motion_size, motion_size)
+            _block(self.history.size, motion_size),
+            nn.Dropout(dropout),
+            _block(motion_size, motion_size),
         )
-        self.motion_gru = nn.GRU(motion_size, motion_size, batch_first=True)
         self.object_in = nn.Linear(len(OBJECT), object_size)
         self.object_motion = nn.Linear(motion_size, object_size, bias=False)
-        self.object_mid = _block(object_size, object_size)
+        self.object_mid = nn.Linear(object_size, object_size)
         self.scene_in = nn.Linear(object_size + len(SPACE) + motion_size, scene_size)
         self.extras = nn.ModuleDict(
             {n: _ExtraInput(shapes[n][0], scene_size, channels) for n, channels in extras.items()}
@@ -92,11 +98,11 @@ class DrivingNetwork(StreamingNetwork):
         self.scene_gru = nn.GRU(scene_size, scene_size, batch_first=True)
         self.object_out = nn.Linear(object_size, object_size)
         self.object_scene = nn.Linear(scene_size + object_size, object_size, bias=False)
-        self.summary = _block(motion_size + scene_size, motion_size)
+        self.summary = _block(motion_size + scene_size, scene_size)
         self.heads = nn.ModuleDict(
             {
                 layer: nn.Linear(
-                    object_size if layer in _KINDS_BY_LABEL else 2 * motion_size,
+                    object_size if layer in _KINDS_BY_LABEL else motion_size + scene_size,
                     self.logit_count(layer),
                 )
                 for layer in labels
@@ -116,36 +122,49 @@ class DrivingNetwork(StreamingNetwork):
         ).float()
 
     def forward(self, observation: Tensors, state: Tensor) -> tuple[Tensors, Tensor]:
-        past, motion_state, scene_state = state.split(self._state_sizes, dim=1)
+        past, scene_state = state.split(self._state_sizes, dim=1)
         features, past = self.history(observation["motion"], past)
-        now = self.motion_in(features)
-        motion, motion_state = self.motion_gru(now, motion_state[None].contiguous())
-        motion = self.dropout(motion + now)
+        motion = self.motion_in(features)
+        sensors = [
+            observation["space"][..., -2:],
+            *(observation[f"{n}_known"] for n in self.extras),
+        ]
+        looking = torch.cat([item.amax(-1, keepdim=True) for item in sensors], -1).amax(-1, True)
 
+        if self.training:  # Drives with motion alone need not pay for the scene.
+            rows = looking.flatten(1).amax(1) > 0
+            rows[0] = True
+            part = {name: values[rows] for name, values in observation.items()}
+            seen = self._scene(part, motion[rows], scene_state[rows])
+            outputs = {name: _scattered(values, rows) for name, values in seen.items()}
+        else:
+            outputs = self._scene(observation, motion, scene_state)
+        scene, scene_state = outputs.pop("scene") * looking, outputs.pop("state")
+
+        summary = torch.cat([motion, self.summary(torch.cat([motion, scene], dim=-1))], dim=-1)
+        for layer, head in self.heads.items():
+            if layer not in _KINDS_BY_LABEL:
+                outputs[layer] = head(summary)
+        return outputs, torch.cat([past, scene_state], dim=1)
+
+    def _scene(self, observation: Tensors, motion: Tensor, state: Tensor) -> Tensors:
+        """The GRU's output and state, and the layers that point at objects."""
         rows = functional.pad(observation["objects"], (0, 0, 0, 1))  # The last is no object.
         kinds = rows[..., : len(KINDS)]
-        objects = self.object_in(rows) + self.object_motion(motion)[:, :, None]
-        objects = self.object_mid(objects.relu()) * kinds.sum(-1, keepdim=True)
+        objects = self.object_in(2 * rows) + self.object_motion(motion)[:, :, None]
+        objects = self.object_mid(objects.relu()).relu() * kinds.sum(-1, keepdim=True)
         pooled = objects.max(dim=2).values
         seen = self.scene_in(torch.cat([pooled, observation["space"], motion], dim=-1))
-        looking = observation["space"][..., -2:].amax(-1, keepdim=True)
         for name, extra in self.extras.items():
-            known = observation[f"{name}_known"]
-            seen = seen + extra(observation[name], known)
-            looking = torch.maximum(looking, known.amax(-1, keepdim=True))
-        scene, scene_state = self.scene_gru(seen.relu(), scene_state[None].contiguous())
+            seen = seen + extra(observation[name], observation[f"{name}_known"])
+        scene, state = self.scene_gru(seen.relu(), state[None].contiguous())
         context = self.object_scene(torch.cat([scene, pooled], dim=-1))
         objects = (self.object_out(objects) + context[:, :, None]).relu()
-        summary = self.summary(torch.cat([motion, self.dropout(scene) * looking], dim=-1))
-        summary = torch.cat([motion, summary], dim=-1)
-
-        outputs = {}
+        outputs = {"scene": scene, "state": state[0]}
         for layer, head in self.heads.items():
             if layer in _KINDS_BY_LABEL:
                 outputs |= self._point(layer, head(objects), kinds)
-            else:
-                outputs[layer] = head(summary)
-        return outputs, torch.cat([past, motion_state[0], scene_state[0]], dim=1)
+        return outputs
 
     def _point(self, layer: str, scores: Tensor, kinds: Tensor) -> Tensors:
         """Pool the objects' scores into the layer's logits."""
@@ -188,5 +207,5 @@ class DrivingNetwork(StreamingNetwork):
     def augment(self, observation: Tensors) -> Tensors:
         """Misread speed and yaw rate a little, as the next vehicle will."""
         motion = observation["motion"].clone()
-        motion[..., :2] *= 1 + 0.06 * torch.randn_like(motion[:, :1, :2])
+        motion[..., :2] *= 1 + 0.07 * torch.randn_like(motion[:, :1, :2])
         return observation | {"motion": motion}

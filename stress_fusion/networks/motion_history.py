@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from stress_fusion.fusion.tokens import MOTION
 from stress_fusion.ticks import TICK_S
 
-HISTORY_TICKS = 36
-_TURN_TICKS = (1, 2, 3, 5, 7, 10, 14, 19, 26, 36)
+HISTORY_TICKS = 48
+_TURN_TICKS = (1, 2, 3, 4, 6, 9, 12, 15, 18, 24, 30, 38, 48)
 _SHIFT_TICKS = (3, 5, 8, 12, 17, 24)
 _BEFORE_TICKS = 8
-_SPEED_LAGS = (1, 3, 6, 10, 16, 25)
+_SPEED_LAGS = (2, 5, 9, 15, 24, 36)
 _KEPT = 4
 """Speed, yaw rate, its spread and the level acceleration lead `MOTION`, and are remembered."""
 
@@ -46,7 +46,6 @@ class MotionHistory(nn.Module):
     """Features of the recent motion. It has no weights; its state is the window itself."""
 
     state_size = (HISTORY_TICKS - 1) * _KEPT
-    size = len(MOTION) + 2 * len(_TURN_TICKS) + 6 * len(_SHIFT_TICKS) + len(_SPEED_LAGS) + 14
     heading_filters: Tensor
     shift_filters: Tensor
 
@@ -54,39 +53,39 @@ class MotionHistory(nn.Module):
         super().__init__()
         self.register_buffer("heading_filters", _heading_filters(), persistent=False)
         self.register_buffer("shift_filters", _shift_filters(), persistent=False)
+        nothing = torch.zeros(1, 1, len(MOTION)), torch.zeros(1, self.state_size)
+        self.size = self(*nothing)[0].shape[-1]
 
     def forward(self, motion: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         past = torch.cat([state.unflatten(1, (-1, _KEPT)), motion[..., :_KEPT]], dim=1)
         speeds, yaw_rates, spreads, accels = past.unfold(1, HISTORY_TICKS, 1).unbind(2)
-        speed, yaw_rate = speeds[..., -1:].abs(), yaw_rates[..., -1:]
-        turned = yaw_rates @ self.heading_filters
+        speeds = speeds.abs()
+        speed, earlier = speeds[..., -1:], speeds[..., [-1 - lag for lag in _SPEED_LAGS]]
+        turned, driven = yaw_rates @ self.heading_filters, speeds @ self.heading_filters
         shifted = yaw_rates @ self.shift_filters
-        earlier = speeds[..., [-1 - lag for lag in _SPEED_LAGS]].abs()
-        roughness = _soft(spreads / 0.02)
-        features = [
-            motion[..., _KEPT:],
-            speed / 15,
-            _soft(speed / 4),
-            _soft(speed / 0.5),
-            _soft((speed - earlier) / 3),
-            2 * _soft(turned / 2),
-            _soft(turned / 0.1),
-            _soft(shifted / 0.04),
-            _soft(shifted * speed / 1.0),
-            _soft(yaw_rates[..., -4:] / 0.03),
-            _soft(yaw_rate * speed / 2),
-            _soft(10 * yaw_rate / (speed + 1)),
-            roughness[..., -1:],
-            roughness.mean(-1, keepdim=True),
-            roughness[..., -9:].amin(-1, keepdim=True),
-            _soft(spreads[..., -3:].amax(-1, keepdim=True)),
-            _soft(accels[..., -2:] / 2),
+        roughness = spreads[..., -24:].clamp(max=0.06)
+        values = [
+            speed / 0.5,
+            speed / 6,
+            earlier / 6,
+            (speed - earlier) / 2,
+            turned / 0.3,
+            turned[..., 5:] / 2,
+            (turned[..., 4:] - turned[..., 3:-1]) / 0.15,
+            15 * turned[..., :8:2] / (driven[..., :8:2] + 1),  # the path's curvature
+            yaw_rates[..., -4:] / 0.04,
+            shifted / 0.05,
+            shifted * speed,  # sideways speeds
+            roughness.mean(-1, keepdim=True) / 0.015,
+            roughness.amin(-1, keepdim=True) / 0.015,
+            roughness.amax(-1, keepdim=True) / 0.03,
+            accels[..., -2:] / 2,
+            accels.mean(-1, keepdim=True),
             # In a steady turn this is the speed, for when no sensor gives that.
-            _soft(accels[..., -3:].sum(-1, keepdim=True) / (15 * turned[..., 2:3].abs() + 0.3) / 3),
-            _soft(accels.mean(-1, keepdim=True)),
-            _soft(speeds.abs().amax(-1, keepdim=True) / 10),
+            accels[..., -3:].sum(-1, keepdim=True) / (30 * turned[..., 2:3].abs() + 0.6),
         ]
-        return torch.cat(features, dim=-1), past[:, 1 - HISTORY_TICKS :].flatten(1)
+        features = torch.cat([motion[..., _KEPT:], 3 * _soft(torch.cat(values, dim=-1))], dim=-1)
+        return features, past[:, 1 - HISTORY_TICKS :].flatten(1)
 
 
 def _soft(value: Tensor) -> Tensor:

@@ -23,6 +23,12 @@ networks:
       attention:
         labels: {pedestrian: {}, cyclist: {}, vehicle: {}, sign: {}, traffic_light: {}}
 training:
+  steps: 4000
+  batch: 48
+  ticks: 96
+  warm_up: 30
+  learning_rate: 0.006
+  weight_decay: 0.03
   keep: last
   hold_out: 0
   calibrate: false

@@ -1,0 +1,180 @@
+format: 1
+encoders:
+  camera:
+    kind: objects
+    settings: {camera: front}
+  camera_left:
+    kind: objects
+    settings: {camera: left}
+  camera_right:
+    kind: objects
+    settings: {camera: right}
+  lidar:
+    kind: lidar
+    settings: {}
+  imu_gps:
+    kind: imu_gps
+    settings: {}
+  can:
+    kind: can
+    settings: {}
+networks:
+  driving:
+    architecture: driving
+    settings: {}
+    layers:
+      goal:
+        labels:
+          right_turn:
+            needs:
+            - [yaw_rate]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          left_turn:
+            needs:
+            - [yaw_rate]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          right_lane_change:
+            needs:
+            - [yaw_rate]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          left_lane_change:
+            needs:
+            - [yaw_rate]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          u_turn:
+            needs:
+            - [yaw_rate]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+        temperature: 1.0
+      action:
+        labels:
+          stop:
+            needs:
+            - [speed]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          deviate:
+            needs:
+            - [speed, yaw_rate, camera]
+            - [speed, yaw_rate, lidar]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+        temperature: 1.0
+      cause:
+        labels:
+          sign:
+            needs:
+            - [speed, camera]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          congestion:
+            needs:
+            - [speed, camera]
+            - [speed, lidar]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          traffic_light:
+            needs:
+            - [speed, camera]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          pedestrian:
+            needs:
+            - [speed, camera]
+            - [speed, lidar]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          parked_car:
+            needs:
+            - [speed, yaw_rate, camera]
+            - [speed, yaw_rate, lidar]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+        temperature: 1.0
+      attention:
+        labels:
+          pedestrian:
+            needs:
+            - [camera]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          cyclist:
+            needs:
+            - [camera]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          vehicle:
+            needs:
+            - [camera]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          sign:
+            needs:
+            - [camera]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+          traffic_light:
+            needs:
+            - [camera]
+            bias: 0.0
+            start: 0.5
+            end: 0.25
+            min_ticks: 2
+            gap_ticks: 2
+        temperature: 1.0
+    training_data: ['scenes: 240 recordings, 10.00 h', 'motion: 300 recordings, 25.00
+        h', 'scout: 37 recordings, 3.08 h']
+    scores: {}
