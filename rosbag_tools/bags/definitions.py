@@ -11,6 +11,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import TypesysError, get_types_from_idl, get_types_from_msg
 from rosbags.typesys.store import Typestore
 
+from rosbag_tools.bags.flat import with_shortcut
 from rosbag_tools.bags.storage import Channel
 from rosbag_tools.bags.types import TYPES, full_name
 from rosbag_tools.files import read_text
@@ -42,6 +43,8 @@ class Codec:
         store = _store(name, definitions)
         read = store.deserialize_ros1 if ros1 else store.deserialize_cdr
         self.deserialize: Callable[[memoryview], Any] = partial(read, typename=name)
+        if not ros1:
+            self.deserialize = with_shortcut(store, name, self.deserialize)
 
     def to_cdr(self, data: bytes) -> bytes:
         """A serialised message in the form of ROS 2."""

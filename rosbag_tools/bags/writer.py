@@ -65,18 +65,12 @@ class BagWriter:
     def write(self, topic: str, message: Any, log_ns: int, *, latched: bool = False) -> None:
         """Add a message of one of `TYPES`. ``/tf_static`` is always latched."""
         kind = message.__msgtype__
-        self.write_record(topic, kind, TYPES.serialize_cdr(message, kind), log_ns, latched=latched)
-
-    def write_record(
-        self, topic: str, kind: str, data: bytes | memoryview, log_ns: int, *, latched: bool = False
-    ) -> None:
-        """Like `write`, for a message that is serialised already."""
         if topic not in self._topics:
             definition = TYPES.generate_msgdef(kind, ros_version=2)[0]
             self._declare(topic, kind, definition, LATCHED if latched else "")
         elif kind != self._topics[topic].type:
             raise ValueError(f"{topic} holds {self._topics[topic].type}, not {kind}")
-        self._add(topic, data, log_ns)
+        self._add(topic, TYPES.serialize_cdr(message, kind), log_ns)
 
     def copy(self, bag: Bag, topic: str, data: bytes, log_ns: int) -> None:
         """Add one of another bag's `records`, with its topic's definition and QoS."""
