@@ -79,7 +79,8 @@ def parse_rig(text: str, folder: Path | None = None, name: str = "The rig") -> R
 def _read_yaml(text: str) -> Any:
     text = text.removeprefix("\ufeff").replace("\xa0", " ").expandtabs(4)
     text = text.translate(str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''"))
-    # Inside braces YAML would take the index of a field for a list.
+    # YAML would take a field's index for a list, and % for a directive.
+    text = re.sub(r"(?i)\b(unit): +%", r"\1: '%'", text)
     text = re.sub(r"(?i)\b(field|left|right): +([\w.]+\[[\w.\[\]-]*)", r"\1: '\2'", text)
     try:
         documents = [item for item in yaml.load_all(text, _Loader) if item is not None]

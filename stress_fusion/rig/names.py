@@ -15,7 +15,8 @@ def _set(text: str) -> frozenset[str]:
 
 
 COMMAND = _set("cmd command commands target desired setpoint goal request teleop joy planning")
-DERIVED = _set("debug overlay annotated viz visualization rviz marker markers")
+DERIVED = _set("debug overlay annotated viz visualization rviz markers features attention cause")
+"""Among them our own outputs, which may be under any namespace."""
 GPS = _set("gps gnss ublox navsat fix nmea garmin rtk enu ecef utm")
 
 NOT_A_VIEW = _set(

@@ -1,6 +1,8 @@
 """Signals in raw CAN frames, through a DBC file."""
 
 import re
+from collections.abc import Callable
+from copy import copy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ EXTENDED_FLAG, REMOTE_OR_ERROR_FLAGS = 1 << 31, 3 << 29
 """SocketCAN keeps these in the id, and some drivers pass them on."""
 FD_LENGTHS = {9: 12, 10: 16, 11: 20, 12: 24, 13: 32, 14: 48, 15: 64}
 DBC_ID = re.compile(r"\b((?:BO_|SG_|VAL_|SG_MUL_VAL_|SIG_VALTYPE_) +)(\d{4,9})\b")
+
+Decoder = Callable[[bytes], float]
 
 
 def _flagged(match: re.Match[str]) -> str:
@@ -50,17 +54,17 @@ def load_dbc(path: Path) -> Any:
 
 
 class CanSignals:
-    """Picks signals of one CAN message out of a stream of frames, and decodes no other id."""
+    """Picks signals of one CAN message out of a stream of frames, and decodes nothing else."""
 
     def __init__(self, dbc: Path, names: tuple[str, ...]) -> None:
         database = load_dbc(dbc)
         found = [_find(database, name, dbc) for name in names]
-        self._message = found[0][0]
-        if any(message is not self._message for message, _ in found):
+        message, signal = found[0]
+        if any(other is not message for other, _ in found):
             raise StressFusionError(f"{' and '.join(names)} must be in the same CAN message.")
-        self._names = [signal.name for _, signal in found]
-        self._id = self._message.frame_id
-        signal = found[0][1]
+        self._id, self._extended = message.frame_id, message.is_extended_frame
+        self._signals = [_decoder(message, item) for _, item in found]
+        self._pages = _pages(message, signal)
         self.unit: str = (signal.unit or "").replace("\ufffd", "°")
         self.choices = {
             float(code) * signal.scale + signal.offset: str(name)
@@ -74,7 +78,7 @@ class CanSignals:
             return None
         flagged = getattr(frame, "is_extended", None) or getattr(frame, "extended", None)
         extended = bool(flagged or frame_id & EXTENDED_FLAG)
-        if self._id <= MAX_STANDARD_ID and extended != self._message.is_extended_frame:
+        if self._id <= MAX_STANDARD_ID and extended != self._extended:
             return None
         if (
             frame_id & REMOTE_OR_ERROR_FLAGS
@@ -83,15 +87,42 @@ class CanSignals:
         ):
             raise StressFusionError("An error or remote frame has no signals.")
         data = _data(frame)
-        try:
-            values = self._message.decode(data, decode_choices=False, allow_truncated=True)
-        except Exception as error:  # cantools passes on those of its bit parser
-            raise StressFusionError(f"A frame does not fit the DBC: {error}") from error
-        if all(name in values for name in self._names):
-            return [values[name] for name in self._names]
-        if len(data) < self._message.length:
-            raise StressFusionError(f"A frame of {len(data)} bytes is too short for its signal.")
-        return None  # another page of a multiplexed message
+        for decode, wanted, defined in self._pages:
+            page = decode(data)
+            if page not in defined:
+                raise StressFusionError(f"The DBC does not define the multiplexer value {page}.")
+            if page not in wanted:
+                return None
+        return [decode(data) for decode in self._signals]
+
+
+def _decoder(message: Any, signal: Any) -> Decoder:
+    """Decodes one signal by itself. Among overlapping ones, cantools fails or misreads."""
+    from cantools.database import Message
+
+    alone = copy(signal)
+    alone.is_multiplexer, alone.multiplexer_signal, alone.multiplexer_ids = False, None, None
+    codec = Message(0, message.name, message.length, [alone], strict=False)
+
+    def decode(data: bytes) -> Any:
+        values = codec.decode_simple(data, decode_choices=False, allow_truncated=True)
+        if signal.name not in values:
+            raise StressFusionError(f"A frame of {len(data)} bytes is too short for {signal.name}.")
+        return values[signal.name]
+
+    return decode
+
+
+def _pages(message: Any, signal: Any) -> list[tuple[Decoder, list[int], set[int]]]:
+    """For each multiplexer above a signal: its decoder, the signal's values of it, and all."""
+    pages: list[tuple[Decoder, list[int], set[int]]] = []
+    while signal.multiplexer_signal and len(pages) < len(message.signals):
+        switch = message.get_signal_by_name(signal.multiplexer_signal)
+        siblings = [item for item in message.signals if item.multiplexer_signal == switch.name]
+        defined = {page for item in siblings for page in item.multiplexer_ids}
+        pages.append((_decoder(message, switch), signal.multiplexer_ids, defined))
+        signal = switch
+    return pages[::-1]
 
 
 def _data(frame: Any) -> bytes:

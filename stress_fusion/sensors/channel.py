@@ -1,20 +1,22 @@
 """One channel's messages, on the ROS clock and waiting for their tick."""
 
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig import Entry
 from stress_fusion.sensors.clock import Clock
-from stress_fusion.sensors.reader import Reader
+from stress_fusion.sensors.reader import Reader, make
 from stress_fusion.sensors.samples import Sample, Samples
 from stress_fusion.ticks import SECOND_NS
 
 MAX_AGE_NS = 3 * SECOND_NS // 2
 """An older sample is not handed to a tick."""
+STAMP = itemgetter(0)
 STAMP_FIELDS = ("header.stamp", "stamp", "timestamp")
 
 
@@ -46,7 +48,9 @@ class Channel:
         self._reader = reader
         self._notify = notify
         self._clock = Clock(entry, lambda text: notify(f"clock {entry.topic}", text))
-        self._queue: deque[tuple[int, int, Any]] = deque(maxlen=reader.capacity)
+        self._capacity = reader.capacity
+        self._queue: list[Sample] = []
+        self._receipts: list[int] = []
         self._type: type | None = None
         self._stamp_of: Callable[[Any], Any] | None = None
         self._count = self._drops = 0
@@ -70,21 +74,22 @@ class Channel:
         except Exception as error:  # a message can be anything, and must not stop a node
             self.drop(error)
             return
-        queue = self._queue
-        self._drops += len(queue) == queue.maxlen
-        queue.append((placed_ns, received_ns, value))
+        self._queue.append(make(Sample, (placed_ns, value)))
+        self._receipts.append(received_ns)
         self._count += 1
         self._received_ns = received_ns
+        if len(self._queue) > self._capacity:
+            del self._queue[0], self._receipts[0]
+            self._drops += 1
 
     def take(self, time_ns: int, deadline_ns: int, others: Samples) -> list[Sample]:
         """The samples stamped by a time and received by a deadline."""
-        queue, samples = self._queue, []
-        while queue and queue[0][0] <= time_ns and queue[0][1] <= deadline_ns:
-            stamp_ns, _, value = queue.popleft()
-            if time_ns - stamp_ns <= MAX_AGE_NS:
-                samples.append(Sample(stamp_ns, value))
-            else:
-                self._drops += 1
+        queue = self._queue
+        due = bisect_right(self._receipts, deadline_ns, 0, bisect_right(queue, time_ns, key=STAMP))
+        stale = bisect_left(queue, time_ns - MAX_AGE_NS, 0, due, key=STAMP)
+        samples = queue[stale:due]
+        del queue[:due], self._receipts[:due]
+        self._drops += stale
         if not samples:
             return samples
         self._counts.append((self._received_ns or 0, self._count))
@@ -111,6 +116,7 @@ class Channel:
     def reset(self) -> None:
         """Forget the past, because time jumped. The totals stay."""
         self._queue.clear()
+        self._receipts.clear()
         self._counts.clear()
         self._clock.reset()
         self._reader.reset()

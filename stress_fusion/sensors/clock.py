@@ -37,6 +37,7 @@ class Clock:
         """Forget the past, because time jumped."""
         self.offset_ns = 0
         """What is being added to the stamps."""
+        self._as_stamped = False
         self._stamp_ns: int | None = None
         self._received_ns = 0
         self._placed_ns = 0
@@ -44,6 +45,23 @@ class Clock:
 
     def place(self, stamp_ns: int | None, received_ns: int) -> int:
         """A message's time, which never goes back. Raises for a stray stamp."""
+        if (
+            stamp_ns
+            and self._as_stamped
+            and stamp_ns > self._placed_ns
+            and MIN_DELAY_NS <= received_ns - stamp_ns <= MAX_DELAY_NS
+        ):
+            self._placed_ns = self._stamp_ns = stamp_ns
+            self._received_ns, self._stray = received_ns, None
+            return stamp_ns
+        placed_ns = self._estimate(stamp_ns, received_ns)
+        self._as_stamped = self._mode != "receive" and not (self._shift_ns or self.offset_ns)
+        if placed_ns < self._placed_ns - MAX_DELAY_NS // 2:
+            raise StressFusionError("A message came out of order.")
+        self._placed_ns = max(self._placed_ns, placed_ns)
+        return self._placed_ns
+
+    def _estimate(self, stamp_ns: int | None, received_ns: int) -> int:
         if stamp_ns is None or self._mode == "receive":
             placed_ns = received_ns + self._shift_ns
         elif self._mode == "stamp":
@@ -66,11 +84,7 @@ class Clock:
                 self._follow(received_ns - placed_ns, received_ns)
                 placed_ns += self.offset_ns
             self._stamp_ns, self._received_ns, self._stray = stamp_ns, received_ns, None
-        if placed_ns > self._placed_ns:
-            self._placed_ns = placed_ns
-        elif placed_ns < self._placed_ns - MAX_DELAY_NS // 2:
-            raise StressFusionError("A message came out of order.")
-        return self._placed_ns
+        return placed_ns
 
     def _follow(self, delay_ns: int, received_ns: int) -> None:
         if self.offset_ns and MIN_DELAY_NS <= delay_ns - self.offset_ns <= MAX_DELAY_NS:

@@ -8,7 +8,7 @@ from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import Imu
 from stress_fusion.sensors.messages import frame_of
 from stress_fusion.sensors.mounts import Mounts, mount_pose, rotation
-from stress_fusion.sensors.reader import Reader
+from stress_fusion.sensors.reader import Reader, as_samples
 from stress_fusion.sensors.samples import Inertia, Sample, Samples
 from stress_fusion.sensors.vertical import Gravity, TurnAxis, Vector, dot, mix, unit
 
@@ -56,7 +56,8 @@ class ImuReader(Reader):
         return wx, wy, wz, ax, ay, az, message
 
     def finish(self, samples: list[Sample], others: Samples) -> list[Sample]:
-        *columns, messages = zip(*(sample.value for sample in samples), strict=True)
+        stamps, readings = zip(*samples, strict=True)
+        *columns, messages = zip(*readings, strict=True)
         gyro = mix(_mean(columns[:3]), self._gyro_scale)
         accel = _mean(columns[3:])
         if not math.isnan(accel[0]):
@@ -72,17 +73,11 @@ class ImuReader(Reader):
         scale = self._gravity.scale if felt else 1.0
         ux, uy, uz = mix(up, self._gyro_scale)
         (fx, fy, fz), (lx, ly, lz) = (mix(axis, scale) for axis in _level_axes(up))
-        return [
-            Sample(
-                stamp_ns,
-                Inertia(
-                    wx * ux + wy * uy + wz * uz,
-                    ax * fx + ay * fy + az * fz,
-                    ax * lx + ay * ly + az * lz,
-                ),
-            )
-            for stamp_ns, (wx, wy, wz, ax, ay, az, _) in samples
+        levelled = [
+            (wx * ux + wy * uy + wz * uz, ax * fx + ay * fy + az * fz, ax * lx + ay * ly + az * lz)
+            for wx, wy, wz, ax, ay, az, _ in readings
         ]
+        return as_samples(stamps, Inertia, levelled)
 
     def _stated_up(self, message: Any) -> Vector | None:
         pose = self._mounts.pose(frame_of(message)) if self._pose is None else self._pose

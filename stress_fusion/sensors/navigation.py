@@ -1,14 +1,15 @@
 """GPS fixes, twists and odometry."""
 
 import math
+from operator import itemgetter
 from typing import Any
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig import Entry
 from stress_fusion.sensors.course import VelocityTrack
 from stress_fusion.sensors.mounts import Mounts, mount_pose, rotation
-from stress_fusion.sensors.reader import Reader
-from stress_fusion.sensors.samples import Fix, GroundVelocity, Sample, Samples, Velocity
+from stress_fusion.sensors.reader import Reader, as_samples
+from stress_fusion.sensors.samples import Array, Fix, GroundVelocity, Sample, Samples, Velocity
 from stress_fusion.ticks import SECOND_NS
 
 MAX_SPEED_MPS = 150.0
@@ -20,18 +21,18 @@ NO_FIX = -1
 class FixReader(Reader):
     """Reads NavSatFix and GPSFix."""
 
-    def read(self, message: Any) -> Fix | None:
+    def read(self, message: Any) -> Fix:
         latitude, longitude = message.latitude, message.longitude
         # From Jazzy on, a driver that never sets the status sends "unknown" with good positions.
         if message.status.status == NO_FIX or (latitude, longitude) == (0, 0):
-            return None
+            raise StressFusionError("The receiver has no fix.")
         if not (abs(latitude) <= 90 and abs(longitude) <= 360):
             raise StressFusionError("A fix has no valid position.")
         return Fix(latitude, longitude)
 
 
-def _twist(message: Any) -> tuple[float, float, float]:
-    """A message's x and y velocity and its yaw rate, however deep it keeps its twist."""
+def _twist(message: Any) -> tuple[float, float, float, Any, Any]:
+    """A message's x and y velocity and yaw rate, then its twist, however deep, and itself."""
     twist = getattr(message, "twist", message)
     twist = getattr(twist, "twist", twist)
     x, y, yaw_rate = twist.linear.x, twist.linear.y, twist.angular.z
@@ -41,7 +42,7 @@ def _twist(message: Any) -> tuple[float, float, float]:
         if yaw_rate != yaw_rate:
             raise StressFusionError("A twist has no valid velocity.")
         x = math.nan
-    return x, y if abs(y) < MAX_SPEED_MPS else 0.0, yaw_rate
+    return x, y if abs(y) < MAX_SPEED_MPS else 0.0, yaw_rate, twist, message
 
 
 class GpsVelocityReader(Reader):
@@ -51,7 +52,7 @@ class GpsVelocityReader(Reader):
         self._turns = False
 
     def read(self, message: Any) -> GroundVelocity | Velocity | None:
-        east, north, yaw_rate = _twist(message)
+        east, north, yaw_rate, *_ = _twist(message)
         self._turns = self._turns or abs(yaw_rate) > 0
         if self._turns:
             return Velocity(math.hypot(east, north), yaw_rate)
@@ -77,11 +78,10 @@ class OdometryReader(Reader):
         self._last_pose: Sample | None = None
 
     def read(self, message: Any) -> Any:
-        x, y, yaw_rate = _twist(message)
-        return x, y, yaw_rate, message
+        return _twist(message)
 
     def finish(self, samples: list[Sample], others: Samples) -> list[Sample]:
-        x, y, yaw_rate, message = samples[-1].value
+        x, y, yaw_rate, _, message = samples[-1].value
         self._filled = self._filled or any(any(item.value[:3]) for item in samples)
         if not self._filled and hasattr(message, "pose"):
             return self._from_poses(Sample(samples[-1].stamp_ns, message.pose.pose))
@@ -96,7 +96,8 @@ class OdometryReader(Reader):
         self._sideways = self._sideways + 1 if slides or x < -MAX_REVERSE_MPS else 0
         self._over_ground = self._over_ground or self._sideways >= (1 if abs(y) > 3 else 3)
         if not self._over_ground:
-            return [Sample(stamp, Velocity(value[0], value[2])) for stamp, value in samples]
+            stamps, values = zip(*samples, strict=True)
+            return as_samples(stamps, Velocity, map(itemgetter(0, 2), values))
         turn = self._track.add(samples).yaw_rate_radps
         return [
             Sample(stamp, Velocity(math.hypot(*value[:2]), value[2] if self._turns else turn))
@@ -119,9 +120,7 @@ class OdometryReader(Reader):
         return [Sample(new.stamp_ns, Velocity(speed, yaw_rate))] if speed < MAX_SPEED_MPS else []
 
 
-def _turned(message: Any, pose: Any) -> tuple[float, float, float]:
-    twist = getattr(message, "twist", message)
-    twist = getattr(twist, "twist", twist)
+def _turned(twist: Any, pose: Array) -> tuple[float, float, float]:
     linear, angular = twist.linear, twist.angular
     x, y = (pose[:2, :3] @ (linear.x, linear.y, linear.z)).tolist()
     return x, y, float(pose[2, :3] @ (angular.x, angular.y, angular.z))

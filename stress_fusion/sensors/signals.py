@@ -60,10 +60,11 @@ class SignalReader(Reader):
             return float(self._number(raw[0]) != 0) - float(self._number(raw[1]) != 0)
         if hasattr(raw[0], "__len__") and not isinstance(raw[0], str | bytes):
             return self._chunk(raw[0])
-        value = self._number(raw[0]) * self._scale + self._offset
+        number = self._number(raw[0])
+        value = number * self._scale + self._offset
         if not abs(value) <= self._limit:
             raise StressFusionError(
-                f"{raw[0]} is not a possible {self._name}. If that is no fault of the sensor, "
+                f"{number:g} is not a possible {self._name}. If that is no fault of the sensor, "
                 "set its 'unit', 'scale' or 'values' in the rig."
             )
         return value

@@ -35,12 +35,12 @@ def inputs_for(rig, notes=None):
 def ticks_of(inputs, messages):
     """Each tick and its samples, from (topic, message, received_ns) in the order of receipt."""
     tick = received_ns = None
-    for topic, message, received_ns in messages:
+    for topic, item, received_ns in messages:
         tick = tick_at_or_after(received_ns) if tick is None else tick
         while received_ns > tick_time_ns(tick) + SECOND_NS // 5:
             yield tick, inputs.take(tick)
             tick += 1
-        inputs.push(topic, message, received_ns)
+        inputs.push(topic, item, received_ns)
     for last in range(tick, tick_at_or_after(received_ns) + 1):
         yield last, inputs.take(last)
 

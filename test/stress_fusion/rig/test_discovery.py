@@ -30,6 +30,7 @@ def found(text, notes=None):
             "/c/color/image_raw",
         ),
         ("/usb_cam/image /camera/rear/image /os/range_image /yolo/debug_image", "/usb_cam/image"),
+        ("/cam/image /car/features/camera /car/cause_points:PointCloud2", "/cam/image"),
         ("/cam0/image /front_cam/image", "/front_cam/image"),
         ("/camera_driver/image", "/camera_driver/image"),
         ("/front/mono/image", "/front/mono/image"),
@@ -52,7 +53,8 @@ def test_the_one_front_camera_among_its_twins_and_look_alikes(topics, front):
 def test_cameras_by_name():
     assert found(
         "/CAM_FRONT/image /CAM_FRONT_LEFT/image /CAM_FRONT_RIGHT/image /CAM_BACK_LEFT/image "
-        "/cabin/wide/image /driver/face/image /thermal/image /thermal/image/compressed:CompressedImage"
+        "/cabin/wide/image /driver/face/image "
+        "/thermal/image /thermal/image/compressed:CompressedImage"
     ) == {
         "cameras.front": "/CAM_FRONT/image",
         "cameras.left": "/CAM_FRONT_LEFT/image",
@@ -112,7 +114,8 @@ def test_wearables_and_a_microphone():
     assert found(
         f"/biosensors/polar_h10/hr:Int32 {e4}/hr:Float32 {e4}/bvp_chunk:Float32MultiArray "
         f"{e4}/gsr:Float32 {e4}/gsr_chunk:Float32MultiArray {e4}/st:Float32 {belt}/bpm:Float32 "
-        f"{belt}/force:Float32 /engine/temp:Float32 /audio:AudioData /audio_stamped:AudioDataStamped"
+        f"{belt}/force:Float32 /engine/temp:Float32 "
+        "/audio:AudioData /audio_stamped:AudioDataStamped"
     ) == {
         "audio": "/audio_stamped",
         "signals.heart_rate": "/biosensors/polar_h10/hr",

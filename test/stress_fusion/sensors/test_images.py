@@ -56,12 +56,12 @@ def test_every_layout_gives_the_same_picture(order, bits, shape, padding, big_en
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_a_red_patch_is_red_in_every_bayer_pattern(pattern):
     pixels, name = mosaic(RED, pattern), f"bayer_{pattern}"
-    for given in (
+    for stored in (
         image(pixels, f"{name}8", padding=3),
         image(pixels.astype(np.uint16) * 257, f"{name}16", big_endian=True),
         compressed(pixels, ".png", f"{name}8; png compressed "),
     ):
-        np.testing.assert_array_equal(decode_image(given).rgb, RED)
+        np.testing.assert_array_equal(decode_image(stored).rgb, RED)
 
 
 @pytest.mark.parametrize(

@@ -47,10 +47,11 @@ def read(name, settings, *messages):
         ("speed", "unit: km/h", number(36.0), 10),
         ("speed", "field: twist.linear.x, unit: MPH", twist(at(0), 10), 4.4704),
         ("speed", "field: wheels[1].speed", Fields(wheels=[None, Fields(speed=3)]), 3),
+        ("speed", "field: data[-1]", Fields(data=array.array("f", [1, 2])), 2),
         ("speed", "field: Twist.Linear.X", twist(at(0), 10), 10),
         ("yaw_rate", "unit: deg/s, scale: -1", number(180, "Int32"), -math.pi),
         ("steering_wheel_angle", "scale: 0.1, offset: -10, unit: °", number(1000.0), math.pi / 2),
-        ("accelerator", "unit: '%'", number(b"\x32", "Byte"), 0.5),
+        ("accelerator", "unit: %", number(b"\x32", "Byte"), 0.5),
         ("brake", "field: data", number(True, "Bool"), 1),
         ("turn_signal", "values: {0: right, 1: off, 2: LEFT}", number(0, "UInt8"), -1),
         ("turn_signal", "values: {L: left, R: right}", number("l", "String"), 1),
@@ -119,8 +120,9 @@ def test_an_extended_id_that_the_dbc_does_not_flag(dbc):
 
 def test_only_its_own_page_of_a_multiplexed_message_counts(dbc):
     frames = [frame(768, [page, 0x7C, 0xFC, 0, 0, 0, 0, 0]) for page in (1, 2, 77)]
-    values, _ = read("steering_wheel_angle", f"{dbc}, signal: ANGLE", *frames)
+    values, health = read("steering_wheel_angle", f"{dbc}, signal: ANGLE", *frames)
     assert values == [pytest.approx(-math.pi / 2)]
+    assert health.drops == 1 and "multiplexer value 77" in health.last_error
 
 
 def test_fd_frames_and_other_frame_types(dbc):
