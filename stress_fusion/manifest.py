@@ -25,19 +25,19 @@ class LabelSpec(_Spec):
     """Alternatives, of which one must be wholly present: encoders, ``speed``, ``yaw_rate``."""
     bias: float = 0.0
     """Added to the logit, after the layer's temperature."""
-    start: float = Field(0.5, gt=0, le=1)
+    start: float = Field(default=0.5, gt=0, le=1)
     """An event starts once the probability has been this high for `min_ticks`."""
-    end: float = Field(0.25, ge=0, le=1)
+    end: float = Field(default=0.25, ge=0, le=1)
     """It ends once the probability has been below this for `gap_ticks`."""
-    min_ticks: int = Field(2, ge=1)
-    gap_ticks: int = Field(2, ge=1)
+    min_ticks: int = Field(default=2, ge=1)
+    gap_ticks: int = Field(default=2, ge=1)
 
 
 class LayerSpec(_Spec):
     """A network's head. The order of its labels is that of the logits."""
 
     labels: dict[str, LabelSpec]
-    temperature: float = Field(1.0, gt=0)
+    temperature: float = Field(default=1.0, gt=0)
 
 
 class NetworkSpec(_Spec):

@@ -16,6 +16,8 @@ from stress_fusion.training.metrics import Prediction, score
 from stress_fusion.training.recipe import View, load_recipe
 from stress_fusion.training.targets import annotated_labels
 
+_MEANS = {"camera": ["camera", "camera_left", "camera_right", "pixel_grid"]}
+
 
 def of_split(recordings: Sequence[Recording], split: str) -> list[Recording]:
     """The recordings of one split, or of ``all``."""
@@ -33,11 +35,11 @@ def of_split(recordings: Sequence[Recording], split: str) -> list[Recording]:
 def _view_without(names: Sequence[str], recordings: Sequence[Recording]) -> View:
     encoders = sorted({name for item in recordings for name in item.encoders})
     for name in names:
-        if name.partition(".")[0] not in encoders:
+        if not set(_MEANS.get(name, [name.partition(".")[0]])).intersection(encoders):
             raise StressFusionError(
                 f"--without {name}: these recordings have features of {', '.join(encoders)} only."
             )
-    return View(drop=["camera*" if name == "camera" else name for name in names])
+    return View(drop=[item for name in names for item in _MEANS.get(name, [name])])
 
 
 def evaluate_model(

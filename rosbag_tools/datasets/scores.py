@@ -22,7 +22,8 @@ LEGEND = (
     "what guessing scores. A reported event is right if it overlaps a true one that no other has "
     "matched. Delay is the median time from the true start until the event is announced. Unknown "
     "is the share of ticks at which the model could not tell, which count as probability zero. "
-    "Shares are in percent."
+    "A confusion matrix divides each true class's ticks by the likeliest class. Shares are in "
+    "percent."
 )
 _PAGE_MARK = b'<meta name="generator" content="stress_fusion">'
 
@@ -84,7 +85,7 @@ def score_tables(scores: Mapping[str, LayerScore]) -> Iterator[RenderableType]:
         yield plain_table(name, ["Label", *COLUMNS], [*_rows(layer), total])
         if rows := _confusion(layer):
             yield plain_table(
-                f"{name}: % of ticks by likeliest class",
+                f"{name} confusion (%)",
                 ["True class", *map(str, range(len(rows)))],
                 [
                     [f"{index} {true}", *(percent(share, 0) for _, share in cells)]

@@ -10,8 +10,9 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import LAYERS
 from stress_fusion.sensors.samples import Array
-from stress_fusion.training.dataset import Recording, Split
+from stress_fusion.training.dataset import UNKNOWN, Recording, Split
 from stress_fusion.training.storage import key_of
 
 NEAR_M = 50.0
@@ -59,7 +60,8 @@ def overlap(held: Sequence[Recording], training: Sequence[Recording]) -> float:
 def deal(recordings: Sequence[Recording], splitting: Splitting) -> dict[str, Split]:
     """A split for each group. One that has a split keeps it, so that new data causes no leak.
 
-    A group stays in training if it holds the last examples of a label.
+    A group stays in training if it holds the last examples of a label, unless there would be no
+    test set otherwise.
     """
     groups: dict[str, list[Recording]] = {}
     for recording in sorted(recordings, key=lambda item: key_of(splitting.seed, item.group)):
@@ -67,9 +69,9 @@ def deal(recordings: Sequence[Recording], splitting: Splitting) -> dict[str, Spl
     splits = {item.group: item.info.split for item in recordings if item.info.split}
     shares: dict[Split, float] = {"test": splitting.test, "validation": splitting.validation}
     for split, share in shares.items():
-        wanted = round(share * len(groups))
-        if share:
-            wanted = max(wanted, 1) if len(groups) >= _FEWEST_GROUPS[split] else 0
+        wanted = int(share * len(groups))
+        if share and len(groups) >= _FEWEST_GROUPS[split]:
+            wanted = max(1, round(share * len(groups)))
         wanted -= sum(item == split for item in splits.values())
         pool = {
             name: items for name, items in groups.items() if splits.get(name, "train") == "train"
@@ -77,7 +79,10 @@ def deal(recordings: Sequence[Recording], splitting: Splitting) -> dict[str, Spl
         free = [name for name in pool if name not in splits]
         if wanted > 0 and free:
             choose = _apart if splitting.by_geography else _in_turn
-            splits |= dict.fromkeys(choose(pool, free, wanted), split)
+            chosen = choose(pool, free, wanted)
+            if not chosen and split == "test" and "test" not in splits.values():
+                chosen = _Spare(pool).least_missed(free)
+            splits |= dict.fromkeys(chosen, split)
     return splits | {name: "train" for name in groups if name not in splits}
 
 
@@ -86,7 +91,7 @@ class _Spare:
 
     def __init__(self, pool: Groups) -> None:
         self._labels = {
-            name: {(span.layer, span.label) for item in items for span in item.info.spans}
+            name: {x[2:] for item in items for x in item.info.spans if x.label != UNKNOWN}
             for name, items in pool.items()
         }
         self._left = Counter(label for labels in self._labels.values() for label in labels)
@@ -98,9 +103,16 @@ class _Spare:
         self._left.subtract(self._labels.pop(name))
         return True
 
+    def least_missed(self, names: Sequence[str]) -> list[str]:
+        """The group that takes the fewest labels with it, but never one of the user's own."""
+        lost = {name: [x for x in self._labels[name] if self._left[x] < 2] for name in names}
+        spare = [n for n in names if all(label in LAYERS.get(x, ()) for x, label in lost[n])]
+        return sorted(spare, key=lambda name: len(lost[name]))[: len(self._labels) > 1]
+
 
 def _in_turn(pool: Groups, free: Sequence[str], count: int) -> list[str]:
-    spare, chosen = _Spare(pool), []
+    spare = _Spare(pool)
+    chosen: list[str] = []
     for name in free:
         if len(chosen) < count and spare.take(name):
             chosen.append(name)

@@ -77,7 +77,8 @@ class HddNetwork(StreamingNetwork):
     def forward(self, observation: Tensors, state: Tensor) -> tuple[Tensors, Tensor]:
         if self.lstm is None:
             nothing = observation["motion"][..., :1] * 0
-            return {layer: nothing + head.bias for layer, head in self.heads.items()}, state * 0
+            biases = {layer: head.get_parameter("bias") for layer, head in self.heads.items()}
+            return {layer: nothing + bias for layer, bias in biases.items()}, state * 0
         parts = []
         if self.pixels != "none":
             pixels = observation["pixel_grid"]

@@ -41,7 +41,7 @@ class Lesson(NamedTuple):
     @property
     def taught(self) -> Array:
         """Whether anything is taught at each tick."""
-        return np.hstack([values != OPEN for values in self.targets.values()]).any(axis=1)
+        return np.hstack([values != OPEN for values in self.targets.values()]).max(axis=1)
 
 
 class Segment(NamedTuple):

@@ -188,9 +188,9 @@ class Loop:
         outputs = self._forward("network", network, seen, batch.fresh)
         logits = {name: calibrated(outputs[name], name, x) for name, x in self._layers.items()}
         loss = torch.zeros_like(batch.counts, dtype=torch.float32)
-        for layer, targets in batch.labels.items():
+        for layer, taught in batch.labels.items():
             loss = loss + self._layer_weights[layer] * label_loss(
-                logits[layer], targets, layer, training.focal_gamma, training.background_weight
+                logits[layer], taught, layer, training.focal_gamma, training.background_weight
             )
         if self._teacher and training.distil_weight:
             with torch.no_grad():

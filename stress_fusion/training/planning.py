@@ -1,7 +1,7 @@
 """From a recipe, its base model and the data: which networks there will be, and what they claim."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
@@ -12,7 +12,7 @@ from stress_fusion.model import Model, load_model
 from stress_fusion.pipeline import Notify
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import UNKNOWN, Recording
-from stress_fusion.training.episodes import Episode
+from stress_fusion.training.episodes import MOTION_SIGNALS, Episode
 from stress_fusion.training.evaluation import check_encoders
 from stress_fusion.training.recipe import DEFAULT_BASE, LayerRecipe, NetworkRecipe, Recipe
 from stress_fusion.training.targets import (
@@ -23,6 +23,9 @@ from stress_fusion.training.targets import (
     tellable,
     truth,
 )
+
+_OWN_RECIPES = {"physiology": "stress-physiology", "stress_paper": "stress-paper"}
+"""The architectures that have a training method of their own."""
 
 
 class Plan(NamedTuple):
@@ -71,9 +74,7 @@ def plans(
         for labels in annotated.values():
             labels += [other for other in map(mirrored, labels) if other not in labels]
     old = base.manifest.networks if base else {}
-    recipes = recipe.networks or {
-        name: NetworkRecipe(new_layers=index == 0) for index, name in enumerate(old)
-    }
+    recipes = recipe.networks or _tunable(old, annotated, notify)
     if not recipes:
         raise StressFusionError("The recipe names no network, and no base model to go on from.")
     owners = {layer: name for name in old if name not in recipes for layer in old[name].layers}
@@ -101,6 +102,20 @@ def plans(
         if any(layers.values()):
             result.append(Plan(name, network, _spec(network, bases[name], layers), bases[name]))
     return result
+
+
+def _tunable(
+    networks: Mapping[str, NetworkSpec], annotated: Collection[str], notify: Notify
+) -> dict[str, NetworkRecipe]:
+    """A base's networks that the loop can go on with. The first takes any new layers."""
+    recipes: dict[str, NetworkRecipe] = {}
+    for name, network in networks.items():
+        if network.architecture not in _OWN_RECIPES:
+            recipes[name] = NetworkRecipe(new_layers=not recipes)
+        elif network.layers.keys() & annotated:
+            own = _OWN_RECIPES[network.architecture]
+            notify(f"The {name} network is kept as it is. Train it with --recipe {own}.")
+    return recipes
 
 
 def _spec(
@@ -161,8 +176,9 @@ def _seen_with(episodes: Iterable[Episode], examples: Iterable[Array]) -> list[l
     """The least sets of inputs that were present for a tenth or more of a label's ticks."""
     counts: Counter[frozenset[str]] = Counter()
     for episode, example in zip(episodes, examples, strict=True):
+        read = {*episode.inputs, *DRIVING_ENCODERS, *MOTION_SIGNALS}
         for present, ticks in episode.presence():
-            counts[present] += int((ticks & example).sum())
+            counts[present & read] += int((ticks & example).sum())
     enough = max(1, min(counts.total() / 10, max(counts.values(), default=0)))
     common = [present for present, count in counts.items() if present and count >= enough]
     return sorted(sorted(item) for item in common if not any(other < item for other in common))
@@ -184,7 +200,8 @@ def hold_out(recordings: Sequence[Recording], share: float) -> list[Recording]:
             result.append(recording)
             continue
         left -= held
-        for split, hidden in (("train", (cut_s, times_s[-1] + 1)), ("validation", (-1.0, cut_s))):
-            unknown = [Span(*hidden, layer, UNKNOWN) for layer in recording.info.annotated]
+        hidden = {"train": (cut_s, float(times_s[-1]) + 1), "validation": (-1.0, cut_s)}
+        for split, (start_s, end_s) in hidden.items():
+            unknown = [Span(start_s, end_s, layer, UNKNOWN) for layer in recording.info.annotated]
             result.append(recording.changed(split=split, spans=[*spans, *unknown]))
     return result

@@ -28,7 +28,7 @@ class View(_Part):
     """By encoder, the ticks by which its features come late."""
     every: dict[str, int] = {}
     """By encoder, keep the feature of one tick in this many."""
-    weight: float = Field(1.0, gt=0)
+    weight: float = Field(default=1.0, gt=0)
 
 
 class LabelRecipe(_Part):
@@ -36,17 +36,17 @@ class LabelRecipe(_Part):
 
     needs: list[list[str]] | None = None
     bias: float | None = None
-    start: float | None = Field(None, gt=0, le=1)
-    end: float | None = Field(None, ge=0, le=1)
-    min_ticks: int | None = Field(None, ge=1)
-    gap_ticks: int | None = Field(None, ge=1)
+    start: float | None = Field(default=None, gt=0, le=1)
+    end: float | None = Field(default=None, ge=0, le=1)
+    min_ticks: int | None = Field(default=None, ge=1)
+    gap_ticks: int | None = Field(default=None, ge=1)
 
 
 class LayerRecipe(_Part):
     """One head of a network."""
 
-    weight: float = Field(1.0, ge=0)
-    temperature: float | None = Field(None, gt=0)
+    weight: float = Field(default=1.0, ge=0)
+    temperature: float | None = Field(default=None, gt=0)
     every_label: LabelRecipe = LabelRecipe()
     labels: dict[str, LabelRecipe] = {}
 
@@ -71,35 +71,35 @@ class NetworkRecipe(_Part):
 class Training(_Part):
     """How each network is trained."""
 
-    steps: int = Field(1000, ge=1)
-    batch: int = Field(32, ge=1)
-    ticks: int = Field(90, ge=1)
+    steps: int = Field(default=1000, ge=1)
+    batch: int = Field(default=32, ge=1)
+    ticks: int = Field(default=90, ge=1)
     """The length of a segment, with its warm-up."""
     carry_state: bool = False
     """Walk through each drive segment by segment, instead of drawing windows at random."""
-    warm_up: int = Field(0, ge=0)
+    warm_up: int = Field(default=0, ge=0)
     """The ticks at the start of a window that only fill the state."""
-    views: list[View] = Field([View()], min_length=1)
+    views: list[View] = Field(default=[View()], min_length=1)
     mirror: bool = False
-    focal_gamma: float = Field(0.0, ge=0)
-    background_weight: float = Field(1.0, gt=0)
-    side_weight: float = Field(1.0, ge=0)
-    distil_weight: float = Field(1.0, ge=0)
+    focal_gamma: float = Field(default=0.0, ge=0)
+    background_weight: float = Field(default=1.0, gt=0)
+    side_weight: float = Field(default=1.0, ge=0)
+    distil_weight: float = Field(default=1.0, ge=0)
     """Holds a fine-tuned network to its base on whatever the labels leave open."""
-    anchor: float = Field(0.0, ge=0, lt=1)
+    anchor: float = Field(default=0.0, ge=0, lt=1)
     """The share of the way back to the base's weights that is taken after each step."""
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
     schedule: Literal["cosine", "constant"] = "cosine"
-    weight_decay: float = Field(0.0, ge=0)
-    clip: float = Field(1.0, gt=0)
-    average: float = Field(0.0, ge=0, lt=1)
+    weight_decay: float = Field(default=0.0, ge=0)
+    clip: float = Field(default=1.0, gt=0)
+    average: float = Field(default=0.0, ge=0, lt=1)
     """The decay of a moving average of the weights, which is then what is kept."""
-    validate_every: int = Field(100, ge=1)
+    validate_every: int = Field(default=100, ge=1)
     keep: Literal["best", "last"] = "best"
-    hold_out: float = Field(0.2, ge=0, lt=1)
+    hold_out: float = Field(default=0.2, ge=0, lt=1)
     """With no validation recordings, this share at the end of each training one serves."""
     calibrate: bool = True
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _check(self) -> "Training":

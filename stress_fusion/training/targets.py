@@ -78,7 +78,7 @@ def true_runs(mask: Array) -> list[slice]:
 
 def stretches(episode: Episode, layers: Mapping[str, LayerSpec]) -> list[slice]:
     """Where the vehicle would run a network, each time from a state of zero."""
-    running = np.hstack([tellable(episode, spec) for spec in layers.values()]).any(axis=1)
+    running = np.hstack([tellable(episode, spec) for spec in layers.values()]).max(axis=1)
     return [
         slice(drive.start + run.start, drive.start + run.stop)
         for drive in episode.recording.drives

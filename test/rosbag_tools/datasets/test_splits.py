@@ -33,6 +33,12 @@ def test_the_only_example_of_a_label_stays_in_training(seed):
     assert dealt["rare"] == "train" and "test" in dealt.values()
 
 
+def test_three_bags_with_a_rare_label_each_still_give_a_test_set():
+    labels = {"a": ["roundabout"], "b": ["merge"], "c": ["u_turn", "left_turn"]}
+    recordings = [recording(n, spans=[Span(0, 1, "goal", x) for x in labels[n]]) for n in labels]
+    assert deal(recordings, Splitting()) == {"a": "train", "b": "test", "c": "train"}
+
+
 def test_a_new_recording_follows_its_group():
     recordings = [recording("a", group="ann", split="test"), recording("b", group="ann")]
     assert deal(recordings, Splitting()) == {"ann": "test"}

@@ -11,7 +11,9 @@ from toy_drives import TURNS, toy_recipe, toy_recording
 from stress_fusion.encoders.base import Feature
 from stress_fusion.errors import StressFusionError
 from stress_fusion.fusion.fusion import Fusion
+from stress_fusion.labels import Span
 from stress_fusion.manifest import EncoderSpec, LabelSpec, LayerSpec
+from stress_fusion.model import load_model
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.training.calibration import calibrate
 from stress_fusion.training.cross_validation import fold_models
@@ -108,6 +110,20 @@ def test_fine_tuning_adds_a_label_and_keeps_what_is_not_annotated(model, source,
     assert score(predict(tuned, new.split("test")))["goal"].map > 0.95
     for layer in score(predict(tuned, source.split("test"))).values():
         assert all(label.ap > 0.95 and label.events.f1 == 1 for label in layer.labels.values())
+
+
+@pytest.mark.parametrize("name", ["fine-tune", "fine-tune-pixels"])
+def test_the_default_model_starts_out_unchanged_by_new_labels_and_inputs(name, tmp_path):
+    annotated = {"goal": ["sprint"], "road": ["fast"]}
+    recording = toy_recording(tmp_path / "set", 0, annotated, ["goal.sprint", "goal.left_turn"])
+    recording = recording.changed(spans=[*recording.info.spans, Span(3, 9, "road", "fast")])
+    recipe = load_recipe(name, ["training={steps: 1, batch: 1, learning_rate: 1.0e-9}"])
+    default, tuned = load_model(), train(recipe, [Source("mine", [recording])], tmp_path / "m")
+    assert tuned.manifest.networks.keys() == default.manifest.networks.keys()
+    assert list(tuned.manifest.layers["road"].labels) == ["fast"]
+    before, after = (predict(model, [recording])[0] for model in (default, tuned))
+    for label in default.manifest.layers["goal"].labels:
+        np.testing.assert_allclose(after.of("goal", label), before.of("goal", label), atol=0.05)
 
 
 def test_a_base_models_other_networks_are_kept(source, tmp_path):
