@@ -7,6 +7,7 @@ import numpy as np
 
 from stress_fusion.encoders.base import Encoder, Feature
 from stress_fusion.encoders.summaries import Held, mean_and_spread
+from stress_fusion.sensors.columns import columns_of
 from stress_fusion.sensors.samples import Samples
 from stress_fusion.ticks import tick_time_ns
 
@@ -57,7 +58,7 @@ class CanEncoder(Encoder):
                 held.set(new, mean_and_spread([sample.value for sample in used]))
                 self._stamp_ns = max(self._stamp_ns, held.stamp_ns)
         if new := samples.get("odometry"):
-            speeds, yaw_rates = zip(*[sample.value for sample in new], strict=True)
+            speeds, yaw_rates = columns_of(new)
             self._odometry.set(new, (mean_and_spread(speeds)[0], *mean_and_spread(yaw_rates)))
             self._stamp_ns = max(self._stamp_ns, self._odometry.stamp_ns)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from stress_fusion.encoders.base import Encoder, Feature
 from stress_fusion.encoders.summaries import Held, mean_and_spread
+from stress_fusion.sensors.columns import columns_of
 from stress_fusion.sensors.course import FixTrack, GroundMotion, VelocityTrack
 from stress_fusion.sensors.samples import GroundVelocity, Sample, Samples
 from stress_fusion.ticks import SECOND_NS, tick_time_ns
@@ -53,7 +54,7 @@ class ImuGpsEncoder(Encoder):
 
     def encode(self, tick: int, samples: Samples) -> Feature:
         if new := samples.get("imu"):
-            yaw_rates, xs, ys = zip(*[sample.value for sample in new], strict=True)
+            yaw_rates, xs, ys = columns_of(new)
             accel = math.hypot(mean_and_spread(xs)[0], mean_and_spread(ys)[0])
             self._imu.set(new, (*mean_and_spread(yaw_rates), accel))
         by_fix = by_velocity = NOTHING
@@ -88,7 +89,7 @@ class ImuGpsEncoder(Encoder):
             motion = self._velocity_track.add(over_ground)
             self._velocity_course = motion.course_rad
             return motion if self._disagreement < 0.5 else GroundMotion(motion.speed_mps)
-        speeds, yaw_rates = zip(*[sample.value for sample in samples], strict=True)
+        speeds, yaw_rates = columns_of(samples)
         return GroundMotion(mean_and_spread(speeds)[0], mean_and_spread(yaw_rates)[0])
 
     def _compare(self, by_fix: GroundMotion) -> None:

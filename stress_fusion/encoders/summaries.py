@@ -35,10 +35,11 @@ class Held:
 
     def set(self, samples: Sequence[Sample], values: tuple[float, ...]) -> None:
         """Take the summary of some new samples."""
-        gap_ns = samples[0].stamp_ns - self.stamp_ns
+        first_ns = samples[0].stamp_ns
+        gap_ns = first_ns - self.stamp_ns
         self.stamp_ns, self._values = samples[-1].stamp_ns, values
         if self._until_ns < 0 or gap_ns > MAX_INTERVAL_NS:
-            gap_ns = (self.stamp_ns - samples[0].stamp_ns) // max(1, len(samples) - 1)
+            gap_ns = (self.stamp_ns - first_ns) // max(1, len(samples) - 1)
         self._interval_ns = interval_ns = max(gap_ns, self._interval_ns * 3 // 4)
         hold_ns = MIN_HOLD_NS + interval_ns + min(interval_ns, SECOND_NS)
         self._until_ns = self.stamp_ns + (hold_ns if interval_ns else FIRST_HOLD_NS)

@@ -30,9 +30,13 @@ class YawBias:
 
     Neither mistakes a bend for a bias. Until they clearly say otherwise it takes the median of the
     small yaw rates of the last minutes, since roads bend left as often as right.
+    A source that is often clean can `wait_s` before that, to show whether it is.
     """
 
-    def __init__(self, spread_radps: float, usual_below_radps: float = 0.0) -> None:
+    def __init__(
+        self, spread_radps: float, usual_below_radps: float = 0.0, wait_s: float = 0.0
+    ) -> None:
+        self._wait_s = wait_s
         self._prior_variance = spread_radps**2
         self._usual_below_radps = usual_below_radps
         self._bias, self._bias_variance = 0.0, self._prior_variance
@@ -94,7 +98,11 @@ class YawBias:
         self._standing.clear()
         self._moving += 1
         self._zeros += yaw_rate == 0
-        if maybe_straight and abs(yaw_rate) < self._usual_below_radps:
+        if (
+            maybe_straight
+            and self._moving * TICK_S > self._wait_s
+            and abs(yaw_rate) < self._usual_below_radps
+        ):
             if len(self._small) == USUAL_TICKS:
                 self._sorted.remove(self._small[0])
             self._small.append(yaw_rate)

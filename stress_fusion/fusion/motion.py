@@ -74,7 +74,7 @@ class MotionEstimator:
         self._yaw_rate = Choice(clear=0.05, too_much=0.3)
         self._biases = {
             "can": YawBias(0.008, usual_below_radps=0.0125),
-            "odometry": YawBias(0.003),
+            "odometry": YawBias(0.004, usual_below_radps=0.0125, wait_s=15),
             "imu": YawBias(0.012, usual_below_radps=0.03),
             "steering": YawBias(0.008),
         }

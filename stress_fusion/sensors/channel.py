@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig import Entry
 from stress_fusion.sensors.clock import Clock
-from stress_fusion.sensors.reader import Reader, make
+from stress_fusion.sensors.reader import Reader
 from stress_fusion.sensors.samples import Sample, Samples
 from stress_fusion.ticks import SECOND_NS
 
@@ -74,7 +74,7 @@ class Channel:
         except Exception as error:  # a message can be anything, and must not stop a node
             self.drop(error)
             return
-        self._queue.append(make(Sample, (placed_ns, value)))
+        self._queue.append(tuple.__new__(Sample, (placed_ns, value)))  # twice as fast as Sample()
         self._receipts.append(received_ns)
         self._count += 1
         self._received_ns = received_ns
@@ -82,7 +82,7 @@ class Channel:
             del self._queue[0], self._receipts[0]
             self._drops += 1
 
-    def take(self, time_ns: int, deadline_ns: int, others: Samples) -> list[Sample]:
+    def take(self, time_ns: int, deadline_ns: int, others: Samples) -> Sequence[Sample]:
         """The samples stamped by a time and received by a deadline."""
         queue = self._queue
         due = bisect_right(self._receipts, deadline_ns, 0, bisect_right(queue, time_ns, key=STAMP))

@@ -1,14 +1,15 @@
 """IMU messages to yaw rate and level acceleration, however the sensor is mounted."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import Imu
+from stress_fusion.sensors.columns import Columns
 from stress_fusion.sensors.messages import frame_of
 from stress_fusion.sensors.mounts import Mounts, mount_pose, rotation
-from stress_fusion.sensors.reader import Reader, as_samples
+from stress_fusion.sensors.reader import Reader
 from stress_fusion.sensors.samples import Inertia, Sample, Samples
 from stress_fusion.sensors.vertical import Gravity, TurnAxis, Vector, dot, mix, unit
 
@@ -55,7 +56,7 @@ class ImuReader(Reader):
             ax, ay, az = UNKNOWN
         return wx, wy, wz, ax, ay, az, message
 
-    def finish(self, samples: list[Sample], others: Samples) -> list[Sample]:
+    def finish(self, samples: list[Sample], others: Samples) -> Sequence[Sample]:
         stamps, readings = zip(*samples, strict=True)
         *columns, messages = zip(*readings, strict=True)
         gyro = mix(_mean(columns[:3]), self._gyro_scale)
@@ -73,11 +74,12 @@ class ImuReader(Reader):
         scale = self._gravity.scale if felt else 1.0
         ux, uy, uz = mix(up, self._gyro_scale)
         (fx, fy, fz), (lx, ly, lz) = (mix(axis, scale) for axis in _level_axes(up))
-        levelled = [
-            (wx * ux + wy * uy + wz * uz, ax * fx + ay * fy + az * fz, ax * lx + ay * ly + az * lz)
-            for wx, wy, wz, ax, ay, az, _ in readings
-        ]
-        return as_samples(stamps, Inertia, levelled)
+        levelled = (
+            [x * ux + y * uy + z * uz for x, y, z, _, _, _, _ in readings],
+            [x * fx + y * fy + z * fz for _, _, _, x, y, z, _ in readings],
+            [x * lx + y * ly + z * lz for _, _, _, x, y, z, _ in readings],
+        )
+        return Columns(stamps, Inertia, levelled)
 
     def _stated_up(self, message: Any) -> Vector | None:
         pose = self._mounts.pose(frame_of(message)) if self._pose is None else self._pose

@@ -1,7 +1,7 @@
 """The rig's topics in, each tick's samples out."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -64,7 +64,7 @@ class Inputs:
     def take(self, tick: int) -> Samples:
         """The new samples stamped at or before a tick and received by its deadline."""
         time_ns = tick_time_ns(tick)
-        samples: dict[str, list[Sample]] = {}
+        samples: dict[str, Sequence[Sample]] = {}
         for channel in self._channels:
             if taken := channel.take(time_ns, time_ns + self._latency_ns, samples):
                 samples[channel.name] = taken

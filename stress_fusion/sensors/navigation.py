@@ -1,14 +1,15 @@
 """GPS fixes, twists and odometry."""
 
 import math
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import Any
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig import Entry
+from stress_fusion.sensors.columns import Columns
 from stress_fusion.sensors.course import VelocityTrack
 from stress_fusion.sensors.mounts import Mounts, mount_pose, rotation
-from stress_fusion.sensors.reader import Reader, as_samples
+from stress_fusion.sensors.reader import Reader
 from stress_fusion.sensors.samples import Array, Fix, GroundVelocity, Sample, Samples, Velocity
 from stress_fusion.ticks import SECOND_NS
 
@@ -80,7 +81,7 @@ class OdometryReader(Reader):
     def read(self, message: Any) -> Any:
         return _twist(message)
 
-    def finish(self, samples: list[Sample], others: Samples) -> list[Sample]:
+    def finish(self, samples: list[Sample], others: Samples) -> Sequence[Sample]:
         x, y, yaw_rate, _, message = samples[-1].value
         self._filled = self._filled or any(any(item.value[:3]) for item in samples)
         if not self._filled and hasattr(message, "pose"):
@@ -97,7 +98,8 @@ class OdometryReader(Reader):
         self._over_ground = self._over_ground or self._sideways >= (1 if abs(y) > 3 else 3)
         if not self._over_ground:
             stamps, values = zip(*samples, strict=True)
-            return as_samples(stamps, Velocity, map(itemgetter(0, 2), values))
+            speeds, _, yaw_rates, *_ = zip(*values, strict=True)
+            return Columns(stamps, Velocity, (speeds, yaw_rates))
         turn = self._track.add(samples).yaw_rate_radps
         return [
             Sample(stamp, Velocity(math.hypot(*value[:2]), value[2] if self._turns else turn))

@@ -1,19 +1,10 @@
 """What turns one channel's messages into its samples."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from itertools import repeat
+from collections.abc import Sequence
 from typing import Any
 
 from stress_fusion.sensors.samples import Sample, Samples
-
-make: Any = tuple.__new__
-"""``make(Sample, values)`` is ``Sample(*values)`` in half the time, for 100 Hz topics."""
-
-
-def as_samples(stamps: Iterable[int], kind: type, rows: Iterable[Iterable[float]]) -> list[Sample]:
-    """Samples whose values are a named tuple of this kind."""
-    return list(map(make, repeat(Sample), zip(stamps, map(make, repeat(kind), rows), strict=True)))
 
 
 class Reader(ABC):
@@ -26,7 +17,7 @@ class Reader(ABC):
     def read(self, message: Any) -> Any:
         """On arrival: the part that matters, or None if there is none. Raises if it is bad."""
 
-    def finish(self, samples: list[Sample], others: Samples) -> list[Sample]:
+    def finish(self, samples: list[Sample], others: Samples) -> Sequence[Sample]:
         """At the tick: samples from what `read` gave. `others` has the channels before this."""
         return samples
 

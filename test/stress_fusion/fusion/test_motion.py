@@ -166,6 +166,12 @@ def test_without_gps_bias_goes_but_a_bend_and_a_gentle_lane_change_stay(sensor):
     assert np.percentile(error[15:], 98) < 0.003
 
 
+def test_a_twist_alone_loses_its_bias():
+    trip = Trip(40, lambda t: 20, lambda t: 0.002 * np.sin(t))
+    motion = trip.run("odometry: /v", trip.twists("/v", 20, 0, trip.yaw_rate - 0.007))
+    assert abs(motion.yaw_rate_radps - motion.true_yaw_rate)[75:].max() < 0.001
+
+
 def test_later_messages_change_no_earlier_tick():
     trip = town()
     messages = sorted(trip.imu((180, 20, 0), bias=0.01) + trip.fixes(10, 0.3), key=lambda m: m[2])

@@ -132,7 +132,7 @@ def test_after_a_jump_back_it_starts_again():
     inputs.push("/v", twist(at(100), 1), at(100))
     inputs.reset()
     inputs.push("/v", twist(at(0), 2), at(0))
-    assert inputs.take(TICK) == {"odometry": [(at(0), (2, 0))]}
+    assert list(inputs.take(TICK)["odometry"]) == [(at(0), (2, 0))]
 
 
 def test_queues_are_bounded_and_stale_samples_are_not_handed_out():
