@@ -1,6 +1,7 @@
 """The process that `backbones` starts: fetch a backbone, export it, and check the export."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ TOLERANCE = 1e-2
 
 def fetch(source: str) -> Path:
     """The folder that holds a backbone: the source itself, or a download of the hub's files."""
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     if Path(source).is_dir():
         return Path(source)
     from huggingface_hub import HfApi, snapshot_download

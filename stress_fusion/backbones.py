@@ -120,11 +120,7 @@ def _run_export(job: dict[str, Any], lock_descriptor: int) -> None:
     """In another process, so that torch and its gigabyte stay out of this one."""
     result = subprocess.run(
         [sys.executable, "-m", "stress_fusion.backbone_export", json.dumps(job)],
-        env={
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(sys.path),
-            "HF_HUB_DISABLE_TELEMETRY": "1",
-        },
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         pass_fds=[lock_descriptor],
         stdin=subprocess.DEVNULL,
         capture_output=True,
