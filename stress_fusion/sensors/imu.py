@@ -19,6 +19,8 @@ NOT_GIVEN = -1.0
 """The first covariance of a quantity that an IMU does not measure."""
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
 AGREE_COSINE = 0.5
+OVERRULES_RAD = 1.8
+"""In a single turn or swerve, a GPS that is late or leaps can seem to turn the other way."""
 
 
 class ImuReader(Reader):
@@ -101,7 +103,8 @@ class ImuReader(Reader):
             up = None
         up = up or felt or _up_from_orientation(message)
         turned = self._turns.up
-        if up and turned and dot(up, turned) < AGREE_COSINE:
+        proven = self._turns.evidence_rad > OVERRULES_RAD
+        if up and turned and proven and dot(up, turned) < AGREE_COSINE:
             self._notify(f"The turns of {self._topic} contradict the GPS course, which is trusted.")
             return mix(up, -1) if dot(up, turned) < -AGREE_COSINE else turned
         if not (up or turned):

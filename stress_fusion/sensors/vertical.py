@@ -13,6 +13,7 @@ GRAVITY_MPS2 = 9.80665
 MEMORY_S = 120.0
 """Changes of speed cancel over this time, to within a degree or two of tilt."""
 TURNING_RADPS = 0.02
+SHOWS_AXIS_RAD = 0.5
 MOVED_COSINE = math.cos(math.radians(30))
 
 
@@ -80,6 +81,9 @@ class TurnAxis:
     def __init__(self) -> None:
         self.up: Vector | None = None
         """None until a turn has shown it."""
+        self.evidence_rad = 0.0
+        """How far the course has turned while the gyro did."""
+        self._ticks = 0
         self._fixes, self._velocities = FixTrack(), VelocityTrack()
         self._gyro = self._together = ZERO
         self._gyro_power = self._course_power = 0.0
@@ -87,6 +91,7 @@ class TurnAxis:
     def add(self, gyro: Vector, others: Samples) -> None:
         """Take one tick's mean angular velocity, and its GPS samples."""
         self._gyro = mix(self._gyro, 0.75, gyro, 0.25)  # as late as the course is
+        self._ticks += 1
         velocities = others.get("gps_velocity")
         if fixes := others.get("gps"):
             rate = self._fixes.add(fixes).yaw_rate_radps
@@ -94,12 +99,16 @@ class TurnAxis:
             rate = self._velocities.add(velocities).yaw_rate_radps
         else:
             return
+        duration_s, self._ticks = min(1.0, self._ticks * TICK_S), 0
         power = dot(self._gyro, self._gyro)
         if not (abs(rate) > 0 and power > 0.06**2):
             return
         self._together = mix(self._together, 0.99, self._gyro, rate)
         self._gyro_power = 0.99 * self._gyro_power + power
         self._course_power = 0.99 * self._course_power + rate * rate
-        agreement = math.hypot(*self._together)
-        if agreement > max(0.1, 0.8 * math.sqrt(self._gyro_power * self._course_power)):
+        self.evidence_rad += min(abs(rate), math.sqrt(power)) * duration_s
+        agreement = math.hypot(*self._together) / math.sqrt(self._gyro_power * self._course_power)
+        if agreement > 0.8 and self.evidence_rad > SHOWS_AXIS_RAD:
             self.up = unit(self._together)
+        elif agreement < 0.5:
+            self.up = None

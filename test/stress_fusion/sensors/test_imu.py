@@ -44,12 +44,21 @@ def test_with_nothing_to_level_by_the_yaw_rate_is_unknown():
     assert len(notes) == 1 and "'mount'" in notes[0]
 
 
-@pytest.mark.parametrize("gravity", [0, -9.81])
-def test_a_turn_seen_by_gps_shows_which_way_is_up(gravity):
+def test_a_late_gps_in_a_swerve_does_not_overrule_gravity():
+    def swerve(late_s):
+        return Trip(
+            20, lambda t: 8, lambda t: 0.4 * (bump(t - late_s, 6, 9) - bump(t - late_s, 9, 12))
+        )
+
+    assert worst(swerve(0).run("imu: /imu\ngps: /gps", swerve(0).imu(), swerve(3).fixes(10))) < 0.02
+
+
+@pytest.mark.parametrize(("gravity", "by_s"), [(0, 16), (-9.81, 26)])
+def test_turns_seen_by_gps_show_which_way_is_up(gravity, by_s):
     trip = town()
     motion = trip.run("imu: /imu\ngps: /gps", trip.imu((170, 10, 0), gravity), trip.fixes(1, 0.1))
     assert set(motion.yaw_rate_source[motion.time_s > 16]) == {"imu"}
-    assert worst(motion, after_s=16) < 0.02
+    assert worst(motion, after_s=by_s) < 0.02
 
 
 def test_gravity_overrules_a_transform_that_would_swap_left_and_right():
