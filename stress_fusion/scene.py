@@ -14,8 +14,9 @@ class Motion:
     """Left is positive. The sensor's bias is removed."""
     yaw_rate_spread_radps: float = math.nan
     """The standard deviation of the yaw rate's samples within the tick."""
-    horizontal_accel_mps2: float = math.nan
-    """The size of the IMU's mean level acceleration."""
+    accel_x_mps2: float = math.nan
+    """With the next, the IMU's acceleration along two level axes, which may point anywhere."""
+    accel_y_mps2: float = math.nan
     speed_source: str = ""
     """``can``, ``odometry`` or ``gps``."""
     yaw_rate_source: str = ""

@@ -88,7 +88,8 @@ class Cast:
 
         off_path_m, ahead_m = np.abs(left_m), position.real - 1.5
         approaching = np.sin(yaw_rad) * np.sign(left_m) < -0.9
-        attention = _VULNERABLE[kind] & (range_m < 25) & (off_path_m < 3.5 + 2.5 * approaching)
+        margin_m = np.where(approaching, 6.0, np.where(kind == KINDS.index("cyclist"), 5.0, 3.5))
+        attention = _VULNERABLE[kind] & (range_m < 25) & (off_path_m < margin_m)
         attention |= (governs > 0) & facing & (range_m < 35) | (cause >= 0)
         in_lane = _VEHICLE[kind] & (off_path_m < 1.6) & (places.real > ours_m) & (beyond_m == 0)
         if in_lane.any():

@@ -175,6 +175,5 @@ networks:
             min_ticks: 2
             gap_ticks: 2
         temperature: 1.0
-    training_data: ['scenes: 240 recordings, 10.00 h', 'motion: 300 recordings, 25.00
-        h', 'scout: 37 recordings, 3.08 h']
+    training_data: ['tiny: 14 recordings, 0.58 h']
     scores: {}

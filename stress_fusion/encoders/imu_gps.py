@@ -19,7 +19,9 @@ class ImuGpsValues(NamedTuple):
 
     yaw_rate: float
     yaw_rate_spread: float
-    horizontal_accel: float
+    accel_x: float
+    """With the next, along two level axes, which may point anywhere."""
+    accel_y: float
     gps_speed: float
     gps_yaw_rate: float
     course: float
@@ -47,7 +49,7 @@ class ImuGpsEncoder(Encoder):
         self.reset()
 
     def reset(self) -> None:
-        self._imu, self._fix, self._velocity = Held(3), Held(6), Held(2)
+        self._imu, self._fix, self._velocity = Held(4), Held(6), Held(2)
         self._fix_track, self._velocity_track = FixTrack(), VelocityTrack()
         self._velocity_course = math.nan
         self._disagreement = 0.0
@@ -55,8 +57,8 @@ class ImuGpsEncoder(Encoder):
     def encode(self, tick: int, samples: Samples) -> Feature:
         if new := samples.get("imu"):
             yaw_rates, xs, ys = columns_of(new)
-            accel = math.hypot(mean_and_spread(xs)[0], mean_and_spread(ys)[0])
-            self._imu.set(new, (*mean_and_spread(yaw_rates), accel))
+            accel = mean_and_spread(xs)[0], mean_and_spread(ys)[0]
+            self._imu.set(new, (*mean_and_spread(yaw_rates), *accel))
         by_fix = by_velocity = NOTHING
         if new := samples.get("gps"):
             by_fix = self._fix_track.add(new)

@@ -1,13 +1,11 @@
 """The vehicle's own movement, and the path that it is about to take."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from stress_fusion.encoders.layouts import GRID_CELL_M, GRID_CORNER_M, GRID_SHAPE
-from stress_fusion.scene import Motion
 from stress_fusion.sensors.samples import Array
 
 PATH_LENGTH_M = 48.0
@@ -15,33 +13,6 @@ MAX_CURVATURE = 0.2
 _ALONG_M = np.arange(0.0, PATH_LENGTH_M + 1)
 _CELL_X = GRID_CORNER_M[0] + (np.arange(GRID_SHAPE[0]) + 0.5) * GRID_CELL_M[0]
 _CELL_Y = GRID_CORNER_M[1] + (np.arange(GRID_SHAPE[1]) + 0.5) * GRID_CELL_M[1]
-
-
-class YawGlitches:
-    """Bridges yaw rates that no road vehicle has, such as those of a course that passes north."""
-
-    MAX_RADPS = 1.5
-    MAX_LATERAL_MPS2 = 12.0
-    MAX_SPREAD_RADPS = 0.45
-    MAX_TICKS = 6
-
-    def __init__(self) -> None:
-        self._sound = Motion(yaw_rate_radps=0.0)
-        self._bridged = 0
-
-    def bridge(self, motion: Motion) -> Motion:
-        """The motion, with the last sound yaw rate for a short while in place of a wild one."""
-        rate = abs(motion.yaw_rate_radps)
-        wild = (
-            rate > self.MAX_RADPS
-            or rate * abs(motion.speed_mps) > self.MAX_LATERAL_MPS2
-            or motion.yaw_rate_spread_radps > self.MAX_SPREAD_RADPS
-        )
-        self._bridged = self._bridged + 1 if wild else 0
-        if 0 < self._bridged <= self.MAX_TICKS:
-            return replace(motion, yaw_rate_radps=self._sound.yaw_rate_radps)
-        self._sound = motion
-        return motion
 
 
 class Travel(NamedTuple):

@@ -117,7 +117,8 @@ class MotionEstimator:
             speed,
             yaw_rate,
             spreads.get(source, nan),
-            imu.horizontal_accel,
+            imu.accel_x,
+            imu.accel_y,
             speed_source,
             source,
             imu.whole_latitude + imu.latitude_rest,
@@ -136,7 +137,8 @@ class MotionEstimator:
             if abs(speed) < STANDING_MPS:
                 bias.stand(rate, certain=speed_source != "gps")
             else:
-                bias.drive(rate, maybe_straight=not imu.horizontal_accel > 0.3 or name != "imu")
+                pushed = name == "imu" and math.hypot(imu.accel_x, imu.accel_y) > 0.3
+                bias.drive(rate, maybe_straight=not pushed)
                 if not isnan(imu.course):
                     bias.see_course(imu.course, imu.course_age, imu.course_error)
 

@@ -11,7 +11,8 @@ from stress_fusion.encoders.layouts import CAMERA, LIDAR
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.fusion import sightings, tokens
 from stress_fusion.fusion.camera_view import CameraView
-from stress_fusion.fusion.geometry import Path, Travel, YawGlitches
+from stress_fusion.fusion.ego import MOTION, Ego
+from stress_fusion.fusion.geometry import Path, Travel
 from stress_fusion.fusion.motion import MotionEstimator
 from stress_fusion.fusion.tracking import Tracker
 from stress_fusion.manifest import EncoderSpec
@@ -25,7 +26,7 @@ MAX_AGE_TICKS = TICK_HZ
 FRONT_CAMERA = "camera"
 _CAMERAS = (FRONT_CAMERA, "camera_left", "camera_right")
 _DERIVED_SHAPES: dict[str, tuple[int, ...]] = {
-    "motion": (len(tokens.MOTION),),
+    "motion": (len(MOTION),),
     "objects": (tokens.MAX_OBJECTS, len(tokens.OBJECT)),
     "space": (len(tokens.SPACE),),
 }
@@ -71,7 +72,7 @@ class Observer:
         self._wanted = tuple(wanted)
         self._held: dict[str, Feature] = {}
         self._motion = MotionEstimator()
-        self._glitches = YawGlitches()
+        self._ego = Ego()
         self._path = Path()
         self.tracker = Tracker(first_track)
 
@@ -81,8 +82,8 @@ class Observer:
         self._held.update({name: features[name] for name in new})
         held = {n: item for n, item in self._held.items() if tick - item.tick <= MAX_AGE_TICKS}
         motion = self._motion.step(tick, held)
-        arrays = {"motion": tokens.motion_token(self._glitches.bridge(motion))}
-        speed, yaw_rate, _, _, speed_known, yaw_rate_known, *_ = arrays["motion"].tolist()
+        arrays = {"motion": self._ego.token(motion)}
+        speed, yaw_rate, speed_known, yaw_rate_known, *_ = arrays["motion"].tolist()
         present = {*held, *["speed"] * int(speed_known), *["yaw_rate"] * int(yaw_rate_known)}
         tracks = self.tracker.tracks
         if self._tracking:

@@ -81,7 +81,14 @@ def from_boxes(camera: Any, view: CameraView) -> Array:
     sight = rays[0, :, :2] * depth[:, None]
     across = 0.15 + 0.008 * depth + 0.15 * found["half_width"]
     found["noise"] = 0.1**2 * sight[:, :, None] * sight[:, None] + _round(across)
-    return found[keep & (depth < MAX_RANGE_M)]
+    return found[keep & (depth < MAX_RANGE_M) & ~_is_our_own(corners, kinds, view.size)]
+
+
+def _is_our_own(corners: Array, kinds: Array, size: Array) -> Array:
+    """Detectors find a car in the bonnet at the foot of the image, or in the cabin all round it."""
+    width, height = (corners[:, 2:] - corners[:, :2]).T
+    bonnet = (width > 0.45 * size[0]) & (width > 3 * height) & (corners[:, 1] > 0.55 * size[1])
+    return (kinds == VEHICLE) & (bonnet | (width > 0.96 * size[0]))
 
 
 def _join_riders(corners: Array, classes: Array) -> tuple[Array, Array]:

@@ -1,24 +1,11 @@
-"""How the networks see motion and objects: numbers that look the same in any vehicle."""
-
-import math
+"""How the networks see the objects and the free space: numbers that look the same in any vehicle."""
 
 import numpy as np
 
 from stress_fusion.fusion.geometry import PATH_LENGTH_M, Path
 from stress_fusion.fusion.sightings import KINDS, OBSTACLE, SIGN
-from stress_fusion.scene import Motion
 from stress_fusion.sensors.samples import Array
 
-MOTION = (
-    "speed",
-    "yaw_rate",
-    "yaw_rate_spread",
-    "horizontal_accel",
-    "speed_known",
-    "yaw_rate_known",
-    "horizontal_accel_known",
-    "yaw_rate_from_gps",
-)
 SPACE = ("left_lane", "own_lane", "right_lane", "lidar_known", "camera_known")
 
 MAX_OBJECTS = 12
@@ -32,22 +19,6 @@ OBJECT = (
     *("score", "found", "ranged", "sightings", "doubt", "in_view", "red", "amber", "green"),
     "was_red",
 )
-
-
-def motion_token(motion: Motion) -> Array:
-    """The vehicle's motion in the order of `MOTION`, in SI units; zero where unknown."""
-    values = (
-        motion.speed_mps,
-        motion.yaw_rate_radps,
-        motion.yaw_rate_spread_radps,
-        motion.horizontal_accel_mps2,
-    )
-    known = [math.isfinite(value) for value in values]
-    clean = [
-        max(-100, min(value, 100)) if ok else 0 for value, ok in zip(values, known, strict=True)
-    ]
-    flags = [known[0], known[1], known[3], motion.yaw_rate_source == "gps"]
-    return np.array(clean + flags, np.float32)
 
 
 def space_token(path: Path, grid: Array | None, camera: bool) -> Array:

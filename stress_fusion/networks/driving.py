@@ -13,9 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stress_fusion.fusion.ego import MOTION
 from stress_fusion.fusion.pointing import RULED_OUT
 from stress_fusion.fusion.sightings import KINDS
-from stress_fusion.fusion.tokens import MOTION, OBJECT, SIDED, SPACE
+from stress_fusion.fusion.tokens import OBJECT, SIDED, SPACE
 from stress_fusion.networks.base import Shapes, StreamingNetwork, Tensors
 from stress_fusion.networks.motion_history import MotionHistory
 

@@ -8,7 +8,7 @@ the network need not learn to integrate.
 import torch
 from torch import Tensor, nn
 
-from stress_fusion.fusion.tokens import MOTION
+from stress_fusion.fusion.ego import MOTION
 from stress_fusion.ticks import TICK_S
 
 HISTORY_TICKS = 48
@@ -16,8 +16,8 @@ _TURN_TICKS = (1, 2, 3, 4, 6, 9, 12, 15, 18, 24, 30, 38, 48)
 _SHIFT_TICKS = (3, 5, 8, 12, 17, 24)
 _BEFORE_TICKS = 8
 _SPEED_LAGS = (2, 5, 9, 15, 24, 36)
-_KEPT = 4
-"""Speed, yaw rate, its spread and the level acceleration lead `MOTION`, and are remembered."""
+_KEPT = MOTION.index("speed_known") + 1
+"""The numbers of `MOTION` up to this one are remembered."""
 
 
 def _heading_filters() -> Tensor:
@@ -58,33 +58,30 @@ class MotionHistory(nn.Module):
 
     def forward(self, motion: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         past = torch.cat([state.unflatten(1, (-1, _KEPT)), motion[..., :_KEPT]], dim=1)
-        speeds, yaw_rates, spreads, accels = past.unfold(1, HISTORY_TICKS, 1).unbind(2)
-        speeds = speeds.abs()
-        speed, earlier = speeds[..., -1:], speeds[..., [-1 - lag for lag in _SPEED_LAGS]]
+        speeds, yaw_rates, known = past.unfold(1, HISTORY_TICKS, 1).unbind(2)
+        *flags, accel, implied_speed, trust = motion[..., _KEPT:].split(1, dim=-1)
+        speeds, lags = speeds.abs(), [-1 - lag for lag in _SPEED_LAGS]
+        speed, earlier = speeds[..., -1:], speeds[..., lags]
+        implied_speed = implied_speed.clamp(max=40) * (1 - known[..., -1:])
         turned, driven = yaw_rates @ self.heading_filters, speeds @ self.heading_filters
         shifted = yaw_rates @ self.shift_filters
-        roughness = spreads[..., -24:].clamp(max=0.06)
         values = [
             speed / 0.5,
             speed / 6,
             earlier / 6,
-            (speed - earlier) / 2,
+            (speed - earlier) / 2 * known[..., lags],
+            known[
+                ..., [-1, -4, -12, -30]
+            ],  # A drive that has only just begun did not stand before.
             turned / 0.3,
             turned[..., 5:] / 2,
             (turned[..., 4:] - turned[..., 3:-1]) / 0.15,
             15 * turned[..., :8:2] / (driven[..., :8:2] + 1),  # the path's curvature
-            yaw_rates[..., -4:] / 0.04,
-            shifted / 0.05,
-            shifted * speed,  # sideways speeds
-            roughness.mean(-1, keepdim=True) / 0.015,
-            roughness.amin(-1, keepdim=True) / 0.015,
-            roughness.amax(-1, keepdim=True) / 0.03,
-            accels[..., -2:] / 2,
-            accels.mean(-1, keepdim=True),
-            # In a steady turn this is the speed, for when no sensor gives that.
-            accels[..., -3:].sum(-1, keepdim=True) / (30 * turned[..., 2:3].abs() + 0.6),
+            shifted * (speed + implied_speed),  # sideways speeds
+            shifted / 0.08 * (1 - known[..., -1:]),
+            torch.cat([accel / 2, implied_speed / 10, trust / 0.02], -1) * (1 - known[..., -1:]),
         ]
-        features = torch.cat([motion[..., _KEPT:], 3 * _soft(torch.cat(values, dim=-1))], dim=-1)
+        features = 3 * torch.cat([*flags, _soft(torch.cat(values, dim=-1))], dim=-1)
         return features, past[:, 1 - HISTORY_TICKS :].flatten(1)
 
 

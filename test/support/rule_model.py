@@ -8,7 +8,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.fusion.tokens import MAX_OBJECTS, MOTION, OBJECT
+from stress_fusion.fusion.ego import MOTION
+from stress_fusion.fusion.tokens import MAX_OBJECTS, OBJECT
 from stress_fusion.manifest import Manifest
 from stress_fusion.model import Model
 

@@ -24,6 +24,7 @@ SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # with its cards
     "right_lane_change": (partial(roads.lane_change, side=RIGHT), 2),
     "branch": (roads.branch, 1),
     "motorway": (roads.motorway, 2),
+    "cruise": (roads.cruise, 0),
     "bend": (roads.bend, 3),
     "parked_car": (roads.parked_car, 4),
     "follow": (roads.follow, 2),

@@ -82,12 +82,14 @@ def _slower_vehicle(script: Script) -> None:
     script.add(Actor(kind, script.size(kind), times_s, path_m, (script.offset_m,) * 2, extra=True))
 
 
-def motorway(script: Script) -> None:
-    """Join, take a few bends and lane changes, and leave, perhaps by a tight ramp."""
+def cruise(script: Script) -> None:
+    """A few bends and lane changes on a motorway."""
     side = script.side()
-    _enter(script, "motorway", free=-script.kerb)
-    if script.chance(0.5):
-        _change_lane(script, -script.kerb, "merge")
+    _enter(script, "motorway", free=side)
+    _weave(script, side)
+
+
+def _weave(script: Script, side: int) -> None:
     for _ in range(int(script.between(2, 5))):
         script.street("motorway", free=side)
         if script.chance(0.6):
@@ -96,6 +98,15 @@ def motorway(script: Script) -> None:
             side = -side
         else:
             _bends(script)
+
+
+def motorway(script: Script) -> None:
+    """Join, take a few bends and lane changes, and leave, perhaps by a tight ramp."""
+    side = script.side()
+    _enter(script, "motorway", free=-script.kerb)
+    if script.chance(0.5):
+        _change_lane(script, -script.kerb, "merge")
+    _weave(script, side)
     if script.chance(0.5):
         _branch(script, script.kerb)
     if script.chance(0.4):
@@ -160,7 +171,7 @@ def follow(script: Script) -> None:
     script.keep(script.between(1, 4))
     during_s, headway_s = (start_s, script.time_s), script.between(0.4, 1.6)
     if cyclist:
-        aside_m = script.kerb * script.between(-0.3, 2.2)
+        aside_m = script.kerb * script.between(-0.8, 3.5)
         props.leader(script, during_s, script.between(1, 6), headway_s, aside_m, "cyclist")
     if not cyclist or script.chance(0.4):
         props.leader(script, during_s, script.between(2, 7) + 9 * cyclist, headway_s)

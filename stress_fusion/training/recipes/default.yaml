@@ -26,7 +26,7 @@ training:
   steps: 4000
   batch: 48
   ticks: 96
-  warm_up: 30
+  warm_up: 6
   learning_rate: 0.006
   weight_decay: 0.03
   keep: last

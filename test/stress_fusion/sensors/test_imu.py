@@ -5,6 +5,10 @@ from sensing import Trip, at, bump, imu, inputs_for, recorded_ticks, samples_of,
 MOUNTS = [(0, 0, 0), (180, 0, 0), (90, 0, 0), (0, -90, 0), (0, 180, 90), (37, -58, 140)]
 
 
+def level_accel(motion):
+    return np.hypot(motion.accel_x_mps2, motion.accel_y_mps2)
+
+
 def town():
     def yaw_rate(t):
         return 0.4 * bump(t, 8, 14) - 0.4 * bump(t, 20, 26)
@@ -22,7 +26,7 @@ def test_gravity_levels_any_mounting_in_either_unit(rpy, scale):
     trip = town()
     motion = trip.run("imu: /imu", trip.imu(rpy, scale=scale))
     assert worst(motion) < 0.01
-    assert motion.horizontal_accel_mps2.max() == pytest.approx(8 * 0.4, abs=0.2)
+    assert level_accel(motion).max() == pytest.approx(8 * 0.4, abs=0.2)
 
 
 @pytest.mark.parametrize("rpy", MOUNTS[1:4])
@@ -72,14 +76,14 @@ def test_a_steady_1_mps2_without_gravity_is_not_1_g():
     trip = Trip(8, lambda t: 5, lambda t: 0.2)
     motion = trip.run("imu: /imu", trip.imu((180, 0, 0), gravity=0, oriented=True))
     assert worst(motion) < 0.01
-    assert motion.horizontal_accel_mps2 == pytest.approx(1, abs=0.15)
+    assert level_accel(motion) == pytest.approx(1, abs=0.15)
 
 
 def test_long_accelerations_and_bends_hardly_tilt_it():
     trip = Trip(100, lambda t: np.clip(2 * (t - 20), 0, 30), lambda t: 0.06 * ((t > 40) & (t < 90)))
     motion = trip.run("imu: /imu", trip.imu((37, -58, 140)))
-    assert motion.horizontal_accel_mps2[[100, 265]] == pytest.approx([2, 1.8], abs=0.35)
-    assert motion.horizontal_accel_mps2[-15:].mean() < 0.35
+    assert level_accel(motion)[[100, 265]] == pytest.approx([2, 1.8], abs=0.35)
+    assert level_accel(motion)[-15:].mean() < 0.35
 
 
 def test_a_sensor_that_is_turned_over_is_levelled_anew():

@@ -1,0 +1,123 @@
+"""The vehicle's own motion as the networks read it: cleaned, and with what its past reveals."""
+
+import math
+
+import numpy as np
+
+from stress_fusion.scene import Motion
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import TICK_S
+
+MOTION = (
+    "speed",
+    "yaw_rate",
+    "speed_known",
+    "yaw_rate_known",
+    "yaw_rate_from_gps",
+    "yaw_rate_coarse",
+    "accel_known",
+    "horizontal_accel",
+    "implied_speed",
+    "implied_speed_weight",
+)
+"""In SI units, and zero where unknown."""
+
+
+class _Glitches:
+    """Bridges yaw rates that no road vehicle has, such as those of a course that passes north."""
+
+    MAX_RADPS = 1.5
+    MAX_LATERAL_MPS2 = 12.0
+    MAX_SPREAD_RADPS = 0.45
+    MAX_TICKS = 6
+
+    def __init__(self) -> None:
+        self._sound_radps = 0.0
+        self._bridged = 0
+
+    def yaw_rate_radps(self, motion: Motion) -> float:
+        rate = motion.yaw_rate_radps
+        wild = (
+            abs(rate) > self.MAX_RADPS
+            or abs(rate * motion.speed_mps) > self.MAX_LATERAL_MPS2
+            or motion.yaw_rate_spread_radps > self.MAX_SPREAD_RADPS
+        )
+        self._bridged = self._bridged + 1 if wild else 0
+        if not 0 < self._bridged <= self.MAX_TICKS:
+            self._sound_radps = rate
+        return self._sound_radps
+
+
+class _Coarseness:
+    """Notices a yaw rate that moves in large steps, as one derived from a rounded course does.
+
+    It is flat for whole ticks and leaps in others, which noise never is. Such a signal wobbles
+    as much as a lane change would move it, so the network must know.
+    """
+
+    MEMORY_TICKS = 600
+    LEAP_RADPS = 0.025
+
+    def __init__(self) -> None:
+        self._flat = self._leaps = 0.0
+
+    def is_coarse(self, motion: Motion) -> bool:
+        spread = motion.yaw_rate_spread_radps
+        if motion.speed_mps > 1 and math.isfinite(spread):
+            keep = 1 - 1 / self.MEMORY_TICKS
+            self._flat = keep * self._flat + (spread < 1e-4)
+            self._leaps = keep * self._leaps + (spread > self.LEAP_RADPS)
+        return (
+            self._flat > 0.9
+            and self._leaps > 0.9 + 0.2 * self._flat
+            and self._flat > 0.03 * self._leaps
+        )
+
+
+class _ImpliedSpeed:
+    """Speed from an IMU alone: sideways acceleration is speed times yaw rate.
+
+    It is a regression on the changes of both, so that neither a tilt nor a bias matters.
+    Level accelerations are complex numbers, as their axes may point anywhere.
+    """
+
+    def __init__(self) -> None:
+        self._mean: tuple[complex, float] | None = None
+        self._sideways = self._covariance = 0j
+        self._variance = 0.0
+
+    def step(self, accel_mps2: complex, yaw_rate_radps: float) -> tuple[float, float]:
+        """The speed, and how much the yaw rate varied, which says how far to trust it."""
+        mean_accel, mean_rate = self._mean or (accel_mps2, yaw_rate_radps)
+        accel, rate = accel_mps2 - mean_accel, yaw_rate_radps - mean_rate
+        self._mean = (mean_accel + accel * TICK_S / 3, mean_rate + rate * TICK_S / 3)
+        self._covariance += (accel * rate - self._covariance) * TICK_S / 3
+        self._variance += (rate * rate - self._variance) * TICK_S / 3
+        self._sideways += (accel * rate - self._sideways) * TICK_S / 120
+        along = (self._covariance * self._sideways.conjugate()).real / (abs(self._sideways) + 1e-12)
+        return max(along, 0) / (self._variance + 0.003**2), math.sqrt(self._variance)
+
+
+class Ego:
+    """Follows one drive."""
+
+    def __init__(self) -> None:
+        self._glitches = _Glitches()
+        self._coarseness = _Coarseness()
+        self._implied_speed = _ImpliedSpeed()
+
+    def token(self, motion: Motion) -> Array:
+        """The motion at the next tick, in the order of `MOTION`."""
+        yaw_rate = self._glitches.yaw_rate_radps(motion)
+        accel = complex(motion.accel_x_mps2, motion.accel_y_mps2)
+        felt = math.isfinite(abs(accel) + yaw_rate)
+        values = (
+            motion.speed_mps,
+            yaw_rate,
+            math.isfinite(motion.speed_mps),
+            math.isfinite(yaw_rate),
+            motion.yaw_rate_source == "gps",
+            self._coarseness.is_coarse(motion),
+            *((True, abs(accel), *self._implied_speed.step(accel, yaw_rate)) if felt else [0] * 4),
+        )
+        return np.array([max(-100, min(x, 100)) if math.isfinite(x) else 0 for x in values], "f4")
