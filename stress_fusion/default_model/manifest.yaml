@@ -18,6 +18,9 @@ encoders:
   can:
     kind: can
     settings: {}
+  physiology:
+    kind: physiology
+    settings: {}
 networks:
   driving:
     architecture: driving
@@ -176,4 +179,23 @@ networks:
             gap_ticks: 2
         temperature: 1.0
     training_data: ['tiny: 14 recordings, 0.58 h']
+    scores: {}
+  stress:
+    architecture: physiology
+    settings: {encoder: physiology}
+    layers:
+      stress:
+        labels:
+          stressed:
+            needs:
+            - [physiology]
+            bias: 0.0
+            start: 0.5
+            end: 0.4
+            min_ticks: 15
+            gap_ticks: 15
+        temperature: 1.0
+    training_data: ['PhysioNet drivedb (Healey and Picard, 2005; ODC-By 1.0): 8 drives',
+      'PhysioNet Non-EEG (Birjandtalab et al., 2016; ODC-By 1.0): 20 people', 'Stress-Predict
+        (Iqbal et al., 2022; MIT): 34 people']
     scores: {}
