@@ -1,7 +1,9 @@
 """`detect` on one recording."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -187,6 +189,7 @@ def _stream(
     with (
         (draft / TICKS_FILE).open("w", encoding="utf-8", newline="") as stream,
         BagWriter(draft / DETECTIONS_FILE) as writer,
+        _fewer_collections(),
     ):
         ticks, recorder = TickWriter(stream, labels, bag.start_ns), SceneRecorder(writer)
         for batch in playback.batches():
@@ -202,6 +205,17 @@ def _stream(
         running = fusion.finish()
         recorder.finish(running)
     return ticks.trace(), [*events, *running], encoders
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Each tick's short-lived messages would set off the garbage collector, to no gain."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _sensors(playback: Playback, bag: Bag) -> list[Sensor]:

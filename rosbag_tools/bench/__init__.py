@@ -15,6 +15,7 @@ SECTIONS = {
     "paper": "rosbag_tools.bench.offline:paper_against_eager",
     "long": "rosbag_tools.bench.offline:long_recording",
     "workers": "rosbag_tools.bench.offline:two_workers",
+    "find": "rosbag_tools.bench.search:search",
     "live": "rosbag_tools.bench.live:live",
 }
 

@@ -18,7 +18,7 @@ def bench(
         list[str] | None,
         typer.Argument(
             metavar="[SECTION]...",
-            help="eager, paper, long, workers, live. Without any, all but live, which needs ROS.",
+            help="eager, paper, long, workers, find, live. Without any, all but live.",
         ),
     ] = None,
     seconds: Annotated[

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
@@ -18,8 +19,10 @@ from stress_fusion.spelling import suggest
 
 ORDERS = ("time", "least-certain", "most-certain", "longest")
 
-_HEADER = ",".join(EventRow._fields).encode() + b"\n"
-_PLAIN = b"abcdefghijklmnopqrstuvwxyz0123456789_.,\n"
+_AS_WRITTEN = re.compile(
+    ",".join(EventRow._fields).encode()
+    + rb"\n(?:[0-9.]+,[0-9.]+,[a-z0-9_]+,[a-z0-9_]+,[0-9.]+,[0-9.,]*\n)*"
+)
 
 Range = tuple[float, float]
 ANY: Range = (-math.inf, math.inf)
@@ -111,13 +114,19 @@ def find_events(paths: Sequence[Path | str], query: Query) -> list[Hit]:
             pairs = zip(events, _speeds(folder, events), strict=True)
             events = [event for event, mps in pairs if mps is not None and low <= mps <= high]
         found += [(event, number) for event in events]
+        if query.limit and len(found) > 10 * query.limit:
+            found = _first(found, query)
     for term in wanted + others:
         _check_exists(term, folders, found)
+    return _hits(_first(found, query), folders)
+
+
+def _first(found: list[tuple[_Event, int]], query: Query) -> list[tuple[_Event, int]]:
     if query.order == "longest":
         found.sort(key=lambda item: item[0][0] - item[0][1])
     elif query.order != "time":
         found.sort(key=lambda item: item[0][4], reverse=query.order == "most-certain")
-    return _hits(found[: query.limit], folders)
+    return found[: query.limit]
 
 
 def _term(text: str) -> _Term:
@@ -150,7 +159,7 @@ def _select(folder: Path, groups: list[list[_Term]]) -> list[list[_Event]]:
     with open(path, "rb") as stream:  # noqa: PTH123
         content = stream.read()
     # A file that is spelled as we write it needs only its matching lines split.
-    if content.startswith(_HEADER) and not content.translate(None, _PLAIN):
+    if _AS_WRITTEN.fullmatch(content):
         lines = content.decode().split()[1:]
         try:
             return [_split(lines, terms) for terms in groups]

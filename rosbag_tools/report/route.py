@@ -41,7 +41,7 @@ def route_of(trace: Trace) -> Route | None:
     heading = np.cumsum(turn) - turn / 2
     step_m = np.nan_to_num(trace.speed_mps) * TICK_S
     return Route(
-        "by dead reckoning, setting off upwards",
+        "by dead reckoning",
         np.cumsum(-step_m * np.sin(heading)),
         np.cumsum(step_m * np.cos(heading)),
     )

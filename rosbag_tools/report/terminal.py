@@ -1,5 +1,7 @@
 """What `detect` says in the terminal. The console must have markup turned off."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.table import Table
 
@@ -52,7 +54,7 @@ def print_summary(console: Console, results: Results, video: bool = False) -> No
     console.print(f"\nReport: {results.folder / run.file_name(REPORT_FILE)}")
 
 
-def print_table(console: Console, columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+def print_table(console: Console, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """A plain table after an empty line. Long cells fold, so that nothing is cut off."""
     table = Table(box=None, pad_edge=False)
     for column in columns:
@@ -67,7 +69,7 @@ def _print_events(console: Console, results: Results) -> None:
     path = results.folder / results.run.file_name(EVENTS_FILE)
     events = read_events(path)
     listed = events if len(events) <= MAX_LISTED else [e for e in events if e.layer != "attention"]
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (clock(row.start_s), clock(row.end_s), row.layer, row.label, f"{row.confidence:.2f}")
         for row in listed[:MAX_LISTED]
     ]

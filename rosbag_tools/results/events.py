@@ -77,7 +77,6 @@ def _read_row(table: Table, row: Row, required: list[int], optional: list[int | 
         )
     numbers = [math.nan if column is None else table.number(row, column) for column in optional]
     confidence, x1, y1, x2, y2, track, range_m = (None if math.isnan(n) else n for n in numbers)
-    return EventRow(
-        *(start_s, end_s, layer, label, 1.0 if confidence is None else confidence),
-        *(x1, y1, x2, y2, None if track is None else int(track), range_m),
-    )
+    confidence = 1.0 if confidence is None else confidence
+    track_id = None if track is None else int(track)
+    return EventRow(start_s, end_s, layer, label, confidence, x1, y1, x2, y2, track_id, range_m)

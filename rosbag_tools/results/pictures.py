@@ -14,7 +14,7 @@ from stress_fusion.ticks import SECOND_NS
 FRONT = "cameras.front"
 VIDEO_FILE = "video.mp4"
 MAX_PICTURES = 2000
-TOTAL_PIXELS = 60_000_000
+TOTAL_PIXELS = 35_000_000
 """Shared by a report's pictures, which keeps them to about 10 MB."""
 MAX_PIXELS = 400_000
 JPEG_QUALITY = 70

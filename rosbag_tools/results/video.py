@@ -86,10 +86,12 @@ def _views(detections: Path) -> Iterator[_View]:
     with Bag(detections) as results:
         for _, records in groupby(results.messages(topics), key=lambda record: record[2]):
             messages = {topic: message for topic, message, _ in records}
-            scene, causes, attention = (messages[topic] for topic in topics)
-            stamp = attention.header.stamp
-            stamp_ns = stamp.sec * SECOND_NS + stamp.nanosec
-            yield _View(stamp_ns, read_active(scene), read_objects(causes), read_objects(attention))
+            scene, *arrays = map(messages.get, topics)
+            stamp = next(filter(None, [*arrays, scene])).header.stamp
+            causes, attention = (read_objects(array) if array else [] for array in arrays)
+            yield _View(
+                stamp.sec * SECOND_NS + stamp.nanosec, read_active(scene), causes, attention
+            )
 
 
 def _between(before: _View, after: _View | None, stamp_ns: int) -> _View:

@@ -27,9 +27,9 @@ class Timeline {
         .filter((row) => everyLabel || row.events.length || layer.labels.length === 1);
       if (!rows.length && layer.labels.length) {
         const values = times.map((_, i) => (layer.labels.some((label) => label.values[i] >= 0) ? 0 : NaN));
-        rows.push({ name: "no events", values, height: 22, events: [] });
+        rows.push({ name: "no events", values, height: 26, events: [] });
       }
-      if (!rows.length) rows.push({ name: "unknown", note: layer.why, values: [], height: 22, events: [] });
+      if (!rows.length) rows.push({ name: "unknown", note: layer.why, values: [], height: 26, events: [] });
       return { name: layer.name, colour: colourOf(layer.name), rows };
     });
     const signal = (name, unit, values, least, signed) => {
@@ -52,8 +52,8 @@ class Timeline {
       pen.fillStyle = LINE;
       pen.fillRect(0, top, width, 1);
       top += 6;
-      this.text(pen, group.name, 0, top + 11, group.colour, { weight: 600, room: 62 });
-      if (group.unit) this.text(pen, group.unit, 0, top + 28, MUTED);
+      this.text(pen, group.name, 0, top + 15, group.colour, { weight: 600, room: 62 });
+      if (group.unit) this.text(pen, group.unit, 0, top + 31, MUTED);
       for (const row of group.rows) {
         this.drawRow(pen, row, group.colour, top);
         top += row.height;
@@ -99,6 +99,8 @@ class Timeline {
     const floor = top + row.height - (row.range ? 2 : 8);
     const y = (value) => floor - ((value - bottomValue) / (topValue - bottomValue)) * (floor - top - 2);
     const area = new Path2D(), line = new Path2D(), unknown = new Path2D();
+    pen.fillStyle = "#eef1f5";
+    pen.fillRect(LEFT, Math.round(y(0)), this.span, 1);
     const columns = this.extremes(row.values);
     columns.forEach((column, x) => {
       if (!column) return unknown.rect(LEFT + x, top + 2, 1, row.height - 4);
@@ -119,14 +121,14 @@ class Timeline {
       pen.fillRect(left, floor, Math.max(2, this.x(event.end) - left), 6);
     }
     const right = { align: "right", room: LEFT - 76 };
-    if (row.name) this.text(pen, row.name, LEFT - 10, top + 11, row.events.length ? INK : MUTED, right);
+    if (row.name) this.text(pen, row.name, LEFT - 10, top + 15, row.events.length ? INK : MUTED, right);
     for (const value of row.range ?? []) {
       this.text(pen, String(+value.toFixed(1)), LEFT - 10, clamp(y(value), top + 8, floor - 5), MUTED, right);
     }
     if (row.note) {
       pen.fillStyle = "white";
       pen.fillRect(LEFT + 12, top, pen.measureText(row.note).width + 12, row.height);
-      this.text(pen, row.note, LEFT + 18, top + 11, MUTED);
+      this.text(pen, row.note, LEFT + 18, top + 14, MUTED);
     }
   }
 

@@ -82,6 +82,24 @@ def test_a_doubtful_label_is_not_taken_for_no_hits(folder, label, words):
         find_events([folder], Query([label]))
 
 
+@pytest.mark.parametrize(
+    "row", ["1,2,goal.,merge,0.5,,,,,,", "1,2,,merge,0.5,,,,,,", "1,2,goal,merge"]
+)
+def test_a_row_typed_into_our_own_file_is_found(tmp_path, row):
+    write_events(tmp_path / "events.csv", ROWS)
+    with (tmp_path / "events.csv").open("a") as file:
+        file.write(f"{row}\n")
+    assert find_events([tmp_path], Query(["goal"]))[0][1:5] == (1, 2, "goal", "merge")
+
+
+def test_the_least_certain_of_many_recordings_come_first(tmp_path):
+    for number in range(9):
+        rows = [row._replace(confidence=row.confidence - number % 5 / 100) for row in ROWS]
+        write_events(tmp_path / str(number) / "events.csv", rows)
+    hits = find_events([tmp_path], Query(order="least-certain", limit=3))
+    assert [(hit.folder.name, hit.start_s) for hit in hits] == [("4", 12), ("3", 12), ("8", 12)]
+
+
 LABELS = [("goal", "merge"), ("action", "stop"), ("cause", "congestion")]
 
 

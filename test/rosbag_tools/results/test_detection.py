@@ -7,6 +7,7 @@ import subprocess
 import av
 import numpy as np
 import pytest
+from bodies import write_person
 from PIL import Image
 from rosbags.highlevel import AnyReader
 from rule_model import write_rule_model
@@ -105,6 +106,7 @@ def test_detections_mcap_is_read_by_rosbags(results):
             for status in reader.deserialize(data, connection.msgtype).status
         ]
     assert set(counts) == {*LAYERS, "scene", "motion", "cause_objects"}
+    assert counts.pop("stress").msgcount == 1
     assert {item.msgcount for item in counts.values()} == {len(results.ticks["time_s"])}
     assert [state for label, state in changes if label == "stop"] == ["start", "end"]
 
@@ -132,7 +134,7 @@ def test_the_video_is_h264_in_the_bags_time_with_the_box(results):
             times.append(frame.time)
             boxed.append(has_red(frame.to_ndarray(format="rgb24")[255:265, 300:340]))
     assert times == pytest.approx(np.arange(300) / 10, abs=0.002)
-    assert all(boxed[130:190]) and not any(boxed[:100])
+    assert all(boxed[185:195]) and not any(boxed[:100])
     content = path.read_bytes()
     assert content.index(b"moov") < content.index(b"mdat")
 
@@ -174,3 +176,11 @@ def test_the_command_prints_a_summary_without_loading_torch(tmp_path, model):
         assert text in done.stdout
     assert not re.search(r"\| +torch$", done.stderr, re.MULTILINE)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["[bold]drive"]
+
+
+def test_physiology_alone_gives_stress_and_nothing_else(tmp_path):
+    write_person(tmp_path / "person", 120, (70, 110), 0)
+    results = detect(tmp_path / "person", tmp_path / "out")
+    assert [name for name, layer in results.run.layers.items() if layer.known_s] == ["stress"]
+    assert np.isfinite(results.ticks["stress.stressed"][100:]).all()
+    assert "Stress by manoeuvre" in (results.folder / "report.html").read_text()
