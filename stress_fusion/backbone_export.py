@@ -23,6 +23,7 @@ TOLERANCE = 1e-2
 def fetch(source: str) -> Path:
     """The folder that holds a backbone: the source itself, or a download of the hub's files."""
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if Path(source).is_dir():
         return Path(source)
     from huggingface_hub import HfApi, snapshot_download

@@ -104,14 +104,15 @@ def _compare(name: str, settings: Settings, model: Model) -> Figure:
     exports = _backbones(bag, model)
     ours = alone(_detect, bag, warm_up, settings, model)
     eager = alone(_eager, bag, warm_up, settings.runtime, model, exports)
-    difference = np.nanmax(np.abs(ours.probabilities - eager.probabilities), initial=0)
+    difference = np.abs(ours.probabilities - eager.probabilities)
+    usual, most = np.nanpercentile(difference, (95, 100))
     return Figure(
         name,
         eager.cost.wall_s / ours.cost.wall_s,
         f"detect {ours.cost}; eager {eager.cost}; {len(ours.probabilities)} ticks; "
         f"{len(ours.events)} and {len(eager.events)} events, "
         f"{shared_events(ours.events, eager.events)} the same; "
-        f"probabilities differ by at most {difference:.2g}",
+        f"probabilities differ by {usual:.2g} at the 95th percentile and {most:.2g} at most",
         at_least=3 if settings.runtime.uses_bf16 else 2,
     )
 

@@ -17,6 +17,8 @@ PLANE_TRIALS = np.random.RandomState(0).random_sample((128, 3))
 """Fixed draws, so that a sweep always gives the same plane."""
 MIN_PLANE_CELLS = 12
 MAX_TILT = math.tan(math.radians(20))
+MAX_RISE_M = 0.5
+"""Of the ground above the cloud's origin, which is on the ground if the frame is ``base_link``."""
 ON_GROUND_M = 0.12
 KERB_M = 0.2
 UPRIGHT_M = (0.35, 2.2)
@@ -67,7 +69,7 @@ def _least(cell: Array, values: Array) -> Array:
 
 
 def _fit_plane(points: Array, sensor: tuple[float, float, float]) -> Array | None:
-    """The roughly level plane below the sensor with most points on it and fewest under it."""
+    """The roughly level plane with most points on it and fewest under it."""
     if len(points) < MIN_PLANE_CELLS:
         return None
     first, second, third = points[(PLANE_TRIALS.T * len(points)).astype(int)]
@@ -75,7 +77,7 @@ def _fit_plane(points: Array, sensor: tuple[float, float, float]) -> Array | Non
     usable = np.hypot(normal[:, 0], normal[:, 1]) < MAX_TILT * np.abs(normal[:, 2])
     slopes = -normal[usable, :2] / normal[usable, 2:]
     planes = np.column_stack([slopes, first[usable, 2] - (slopes * first[usable, :2]).sum(axis=1)])
-    planes = planes[planes @ (sensor[0], sensor[1], 1) < sensor[2] - ON_GROUND_M]
+    planes = planes[planes @ (sensor[0], sensor[1], 1) < sensor[2] + MAX_RISE_M]
     if not len(planes):
         return None
     design = np.column_stack([points[:, :2], np.ones(len(points))])

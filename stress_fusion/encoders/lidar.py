@@ -42,6 +42,8 @@ class LidarEncoder(Encoder):
         x, y, _ = points
         sensor_x = cloud.origin[0] if cloud.origin else 0.0
         front = min(sensor_x + BONNET_M, max(BUMPER_M, sensor_x + 0.3))
+        if cloud.origin == (0, 0, 0):  # Published in base_link, so the sensor may be anywhere.
+            front = BUMPER_M
         body = (x < front) & (np.abs(y) < BODY_HALF_WIDTH_M)
         x, y, z = points.compress(_in_range(x, y) & ~body, axis=1)
         if len(z) < MIN_POINTS:

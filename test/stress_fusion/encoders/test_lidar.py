@@ -94,6 +94,12 @@ def test_the_ground_is_found_wherever_base_link_is(lift, mounted):
     assert clusters_of(values)["top"] == pytest.approx([1.5], abs=0.25)
 
 
+def test_a_cloud_that_is_published_in_base_link():
+    values = encode(sweep([block(-1, 0, 4.7, top=1.1), *car(12, 0)], 64), (0, 0, 0))
+    assert fields(values, LIDAR)["ground"] == pytest.approx([0, 0, 0], abs=0.03)
+    assert clusters_of(values)["low"][:, 0] == pytest.approx([12], abs=0.15)
+
+
 def test_a_jam_that_hides_most_of_the_road_is_not_the_ground():
     cars = [(x, y) for x in (-5, 0.5, 6, 12, 18) for y in (-5.6, -2.8, 0, 2.8, 5.6) if y or x > 5]
     values = encode(sweep([part for place in cars for part in car(*place)], 64))
