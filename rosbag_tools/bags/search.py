@@ -41,6 +41,8 @@ def _bags_in(folder: Path, seen: set[Path]) -> list[Path]:
     ]
     if files and _is_one_recording(files) and (len(files) > 1 or not below):
         return [folder, *below]
+    if not below and not files and listed_names(folder):
+        return [folder]  # Its files are lost, which must be reported and not passed over.
     return sorted(files) + below
 
 

@@ -53,12 +53,13 @@ def test_each_bag_gets_a_folder_and_a_link_on_the_fleet_page(undisturbed):
 
 def test_bad_bags_are_reported_last_and_stop_nothing(fleet, undisturbed, tmp_path):
     (tmp_path / "broken.mcap").write_text("not a bag")
-    bad = [tmp_path / "broken.mcap", tmp_path / "absent"]
+    next(write_drive(tmp_path / "day3" / "emptied", 1).glob("*.mcap")).unlink()
+    bad = [tmp_path / "broken.mcap", tmp_path / "absent", tmp_path / "day3"]
     command = [*fleet[:4], *bad, *fleet[4:], tmp_path / "out", "--workers", "1"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert "broken.mcap" in done.stderr and "absent does not exist" in done.stderr
-    assert "Traceback" not in done.stderr
+    assert "emptied is not a bag" in done.stderr and "Traceback" not in done.stderr
     assert files_in(tmp_path / "out") == undisturbed
 
 
