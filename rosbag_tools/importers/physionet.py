@@ -79,7 +79,7 @@ def _people(source: Path) -> dict[str, list[Path]]:
     by_prefix: dict[str, list[Path]] = {}
     for path in headers:
         by_prefix.setdefault(path.stem.rpartition("_")[0] or path.stem, []).append(path)
-    people = {}
+    people: dict[str, list[Path]] = {}
     for prefix, paths in by_prefix.items():
         if source.is_dir() or name == prefix:
             is_one = _are_parts(paths)

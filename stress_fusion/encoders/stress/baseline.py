@@ -33,7 +33,8 @@ SYSTEMS = {
 }
 """The signal behind each group of measures."""
 
-VIEWS = ("now", "lately", "sustained", "unusual", "raised", "climbing")
+RELATIVE_VIEWS = ("unusual", "raised", "climbing")
+VIEWS = ("now", "lately", "sustained", *RELATIVE_VIEWS)
 """Means over 10, 45 and 150 s; then, from -1 to 1, how far a measure is above the person's mean
 in units of their spread, above their calm level, and above the last few minutes."""
 CUES = (

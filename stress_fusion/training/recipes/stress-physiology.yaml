@@ -13,4 +13,5 @@ options:
   random_cuts: 3
   every_s: 10
   ridge: 0.03
+  steady_logit: -1
   own_weight: 3

@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from stress_fusion.networks.stress_modules import Amodal, Autoencoder, Classifier, as_images
 
 _CHUNK = 256
+_CONVOLUTIONS = (nn.Conv2d, nn.ConvTranspose2d)
 
 
 class _Schedule(BaseModel):
@@ -57,7 +58,7 @@ def _awaken(m1: Autoencoder, images: Tensor) -> None:
     """Scale each layer to the data. With two filters in a layer, one dead ReLU is half of all."""
     values = images
     for layer in [*m1.encoder, *m1.decoder]:
-        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+        if isinstance(layer, _CONVOLUTIONS):
             assert layer.bias is not None
             is_last = layer is m1.decoder[-2]
             layer.bias.zero_()
@@ -71,7 +72,13 @@ def _awaken(m1: Autoencoder, images: Tensor) -> None:
 def fit_m1(m1: Autoencoder, frames: Tensor, schedule: M1Schedule) -> float:
     """Learn to reconstruct frames, and give the last epoch's mean absolute error."""
     _awaken(m1, as_images(frames[torch.randperm(len(frames))[:64]].float()))
-    optimiser = torch.optim.Adamax(m1.parameters(), schedule.learning_rate)
+    # A step moves all of a unit's weights at once. At the full rate, the wide layers' steps
+    # saturate the sigmoid for good, so a layer's rate falls with the root of its inputs.
+    optimiser = torch.optim.Adamax(
+        {"params": layer.parameters(), "lr": schedule.learning_rate / layer.in_channels**0.5}
+        for layer in m1.modules()
+        if isinstance(layer, _CONVOLUTIONS)
+    )
     scheduler, error = halving(optimiser, schedule), 0.0
     for _ in range(schedule.epochs):
         error = 0.0

@@ -15,6 +15,7 @@ from stress_fusion.encoders.stress.baseline import (
     HEAD_COUNT,
     HEAD_MEASURES,
     MEASURES,
+    RELATIVE_VIEWS,
     SYSTEMS,
     Baseline,
 )
@@ -28,6 +29,7 @@ from stress_fusion.training.stress import scores
 _BITS = {system: 1 << bit for bit, system in enumerate(HEAD_MEASURES)}
 _ANY_HEART = _BITS["heart"] | _BITS["pulse"]
 _CUE_BITS = np.array([_BITS.get(MEASURES[name][0], 0) for name, _, _ in CUES])
+_IS_RELATIVE = np.array([view in RELATIVE_VIEWS for _, view, _ in CUES])
 _WHOLE, _OPENING_CUT = 0, 1
 _SETTLING_S = 20
 _EXAMPLE = np.dtype([("cues", "f4", len(CUES)), ("head", "i1"), ("label", "i1"), ("cut", "i1")])
@@ -43,6 +45,8 @@ class Options(BaseModel):
     every_s: int = Field(10, ge=1)
     """The time between examples."""
     ridge: float = Field(0.03, gt=0)
+    steady_logit: float = Field(-1.0, le=0)
+    """The most that a head may say of a typical calm body that stays at its own baseline."""
     own_weight: float = Field(3.0, gt=0)
     """How much more a head heeds a study that has its own kind of heart sensor."""
 
@@ -112,7 +116,8 @@ class Heads:
         scores.require_both_labels(self._rows["label"], "the physiological signals")
         self._study = np.concatenate([np.full(len(item.rows), item.study) for item in examples])
         cues = np.ma.masked_invalid(self._rows["cues"].astype(float))
-        self.centre = cues.mean(axis=0).filled(0)
+        calm = np.ma.median(cues[self._rows["label"] == 0], axis=0).filled(0)
+        self.centre = np.where(_IS_RELATIVE, 0, calm)
         self.scale = np.maximum(cues.std(axis=0).filled(1), 0.02)
         self._cues = self._standard(self._rows)
         self._fitted: dict[int, Array] = {}
@@ -143,7 +148,7 @@ class Heads:
                 shares = heeded / np.bincount(kind)[kind]
                 shares /= 2 * np.bincount(labels, shares)[labels]
                 cues = self._cues[np.ix_(chosen, columns)]
-                fitted = _fit(cues, labels, shares, self._options.ridge)
+                fitted = _fit(cues, labels, shares, self._options)
                 self._fitted[head][np.append(0, columns + 1)] = fitted
         return self._fitted[head]
 
@@ -166,7 +171,9 @@ class Heads:
         network.load_state_dict({"centre": centre, "scale": scale, "taught": taught, **fitted})
 
 
-def _fit(cues: Array, labels: Array, shares: Array, ridge: float) -> Array:
+def _fit(cues: Array, labels: Array, shares: Array, options: Options) -> Array:
+    ridge = options.ridge
+
     def loss(parameters: Array) -> tuple[float, Array]:
         weights = parameters[1:]
         logits = cues @ weights + parameters[0]
@@ -174,7 +181,7 @@ def _fit(cues: Array, labels: Array, shares: Array, ridge: float) -> Array:
         value = shares @ (np.logaddexp(0, logits) - labels * logits) + ridge / 2 * weights @ weights
         return value, np.append(errors.sum(), errors @ cues + ridge * weights)
 
-    bounds = [(None, None)] + [(0, None)] * cues.shape[1]
+    bounds = [(None, options.steady_logit)] + [(0, None)] * cues.shape[1]
     found = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-7)
     return np.asarray(found.x)
 
