@@ -97,8 +97,8 @@ def encode(job: Job) -> Encoded:
         return sorted(set(build_encoder(spec).channels).intersection(job.origin.channels))
 
     def key(spec: EncoderSpec) -> str:
-        inputs = job.origin.describe(read_by(spec))
-        return key_of(__version__, job.info.source_key, spec.model_dump(), inputs)
+        inputs, layout = job.origin.describe(read_by(spec)), str(build_encoder(spec).layout)
+        return key_of(__version__, job.info.source_key, spec.model_dump(), inputs, layout)
 
     old, features = None, {}
     with suppress(StressFusionError, FileNotFoundError):

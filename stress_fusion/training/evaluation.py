@@ -6,6 +6,7 @@ import numpy as np
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.fusion.heads import probabilities
+from stress_fusion.fusion.observer import feature_sizes
 from stress_fusion.labels import is_exclusive
 from stress_fusion.manifest import EncoderSpec, LayerSpec
 from stress_fusion.model import Model
@@ -36,6 +37,7 @@ def blank_logits(episode: Episode, layers: Mapping[str, LayerSpec]) -> dict[str,
 
 def check_encoders(encoders: Mapping[str, EncoderSpec], recordings: Iterable[Recording]) -> None:
     """Refuse features that were made with other settings than a model's."""
+    sizes = feature_sizes(encoders)
     for recording in recordings:
         for name in encoders.keys() & recording.encoders:
             stored = recording.info.features[name].spec
@@ -44,6 +46,11 @@ def check_encoders(encoders: Mapping[str, EncoderSpec], recordings: Iterable[Rec
                     f"The {name} features in {recording.folder} were made with "
                     f"{stored.model_dump()}, but the model reads {encoders[name].model_dump()}. "
                     "Run `stress-fusion dataset` again with that model as --model."
+                )
+            if recording.info.features[name].size != sizes[name]:
+                raise StressFusionError(
+                    f"The {name} features in {recording.folder} are from another release. "
+                    "Run `stress-fusion dataset` again."
                 )
 
 
