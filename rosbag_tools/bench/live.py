@@ -22,7 +22,7 @@ from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 NAMESPACE = "/stress_fusion_bench"
 PROFILE = "config/fastdds_camera.xml"
 LIDAR_PERIOD_MS = 100
-WARM_UP_S = 10
+WARM_UP_S = 15
 START_TIMEOUT_S = 900
 """Long enough to export a backbone."""
 COMPARISON_S = 60
@@ -73,13 +73,15 @@ def _figures(name: str, run: _Run, bare: _Run, cameras: int) -> Iterator[Figure]
         return value if cameras == 1 else None
 
     ticks, delays_ms = run.column("scene", "tick"), run.column("scene", "delay_ms")
-    late = np.ptp(run.column("fusion", "ticks_at_deadline"))
+    if not ticks:
+        raise StressFusionError(f"Live, {name}: no scene came. Is this computer overloaded?")
+    late = np.ptp(run.column("fusion", "ticks_at_deadline") or [0])
     rate_hz = np.mean(run.column("input cameras.front", "rate_hz") or [0])
     yield Figure(
         f"Live, {name}: missed ticks",
         np.ptp(ticks) + 1 - len(set(ticks)),
-        f"{len(ticks)} ticks in {run.seconds:.0f} s, of which {late:.0f} went without waiting "
-        f"for a late encoder; front images arrived at {rate_hz:.1f} Hz",
+        f"{len(ticks)} ticks in {run.seconds:.0f} s, of which {late:.0f} went out at their "
+        f"deadline, without some encoder; front images arrived at {rate_hz:.1f} Hz",
         at_most=0,
     )
     yield Figure(
@@ -97,7 +99,9 @@ def _figures(name: str, run: _Run, bare: _Run, cameras: int) -> Iterator[Figure]
         at_most=target(1.5),
     )
     encoders = {line["name"] for line in run.lines if line["name"].startswith("encoder ")}
-    slowest_ms = max(np.mean(run.column(item, "time_mean_ms") or [0]) for item in encoders)
+    slowest_ms = max(
+        [0, *(np.median(run.column(item, "time_mean_ms") or [0]) for item in encoders)]
+    )
     median_ms, worst_ms = np.percentile(delays_ms, (50, 99))
     yield Figure(
         f"Live, {name}: 99th percentile of delay against its allowance",

@@ -19,7 +19,7 @@ from stress_fusion.manifest import EncoderSpec
 from stress_fusion.nodes.base import NO_RIG, Alarm, ManagedNode
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Durations, Status
 from stress_fusion.nodes.discovery import POLL_S, adds_to
-from stress_fusion.nodes.subscriptions import Sensors
+from stress_fusion.nodes.subscriptions import Arrival, Sensors
 from stress_fusion.pipeline import EncoderBank
 from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
@@ -74,6 +74,7 @@ class Lane:
         node.until_inactive.callback(self._stop)
         self._alarm = Alarm(node, self._advance)
         self._gate = Gate(0)
+        self._simulated = node.setting("use_sim_time")
         self._open()
         self._forget()
         node.every(POLL_S, self._poll)
@@ -114,7 +115,7 @@ class Lane:
     def _forget(self) -> None:
         """Drop all that came before a jump. The encoder follows once the worker is free."""
         if self._sensors:
-            self._sensors.discard()
+            self._sensors.queued()  # They would pass for new readings from a foreign clock.
         self._bank.inputs.reset()
         self._waiting.clear()
         self._outdated = True
@@ -134,17 +135,25 @@ class Lane:
             return 0
         return now_ns
 
-    def _receive(self, topic: str, messages: Sequence[Any]) -> None:
+    def _receive(self, topic: str, arrivals: Sequence[Arrival]) -> None:
         now_ns, inputs, gate = self._follow_clock(), self._bank.inputs, self._gate
         if now_ns or topic in inputs.side_topics:
-            for message in messages:
-                inputs.push(topic, message, now_ns)
+            self._push(topic, arrivals, now_ns)
         if gate.is_plausible(gate.tick) and inputs.complete(gate.tick):
             self._close(gate.complete(gate.tick), now_ns)
 
+    def _push(self, topic: str, arrivals: Sequence[Arrival], now_ns: int) -> None:
+        for arrival in arrivals:
+            received_ns = arrival.received_ns(now_ns, self._simulated)
+            self._bank.inputs.push(topic, arrival.message, received_ns)
+
     def _advance(self) -> None:
         if now_ns := self._follow_clock():
-            self._close(self._gate.overdue(), now_ns)
+            ticks = self._gate.overdue()
+            if ticks and self._sensors and not self._simulated:
+                for topic, arrivals in self._sensors.queued().items():
+                    self._push(topic, arrivals, self._node.now_ns())
+            self._close(ticks, now_ns)
 
     def _close(self, ticks: range, now_ns: int) -> None:
         self._alarm.set(self._gate.deadline_ns, now_ns)

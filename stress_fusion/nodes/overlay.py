@@ -21,7 +21,7 @@ from stress_fusion.nodes.diagnostics import ERROR, OK, Status
 from stress_fusion.nodes.discovery import POLL_S, Discovery, adds_to
 from stress_fusion.nodes.features import stamp_ns_of, stamp_of, tick_of
 from stress_fusion.nodes.parameters import Parameter
-from stress_fusion.nodes.subscriptions import Sensors
+from stress_fusion.nodes.subscriptions import Arrival, Sensors
 from stress_fusion.rig import Rig, parse_rig
 from stress_fusion.scene import SceneObject
 from stress_fusion.sensors.inputs import Inputs
@@ -104,15 +104,16 @@ class Overlay:
     def _take_recording(self, message: String) -> None:
         self.offer(parse_rig(lockstep.Recording.from_message(message).rig))
 
-    def _receive(self, topic: str, messages: Sequence[Any]) -> None:
+    def _receive(self, topic: str, arrivals: Sequence[Arrival]) -> None:
         now_ns = self._node.now_ns()
         if now_ns and self._gate.set_time(now_ns):
             self._inputs.reset()
             for recent in self._recent.values():
                 recent.clear()
         if now_ns or topic in self._inputs.side_topics:
-            for message in messages:
-                self._inputs.push(topic, message, now_ns)
+            simulated = self._node.setting("use_sim_time")
+            for arrival in arrivals:
+                self._inputs.push(topic, arrival.message, arrival.received_ns(now_ns, simulated))
 
     def _take_scene(self, message: DiagnosticArray) -> None:
         self._scene = message

@@ -16,7 +16,7 @@ from stress_fusion.nodes.base import LATCHED, ManagedNode, message_class
 from stress_fusion.nodes.diagnostics import OK, Durations, Status
 from stress_fusion.nodes.lane import Deliver
 from stress_fusion.nodes.lockstep import Cue, Progress, Recording
-from stress_fusion.nodes.subscriptions import input_status, subscribe
+from stress_fusion.nodes.subscriptions import Arrival, input_status, subscribe
 from stress_fusion.pipeline import EncodedTick, EncoderBank, FeatureStream
 from stress_fusion.rig import parse_rig
 from stress_fusion.runtime import Runtime
@@ -71,8 +71,8 @@ class Replay:
         ready = Progress(node=node.get_name(), reads=sorted(bank.inputs.topics))
         self._progress.publish(ready.to_message())
 
-    def _receive(self, topic: str, messages: list[bytes]) -> None:
-        self._arrived[topic].extend(messages)
+    def _receive(self, topic: str, arrivals: list[Arrival]) -> None:
+        self._arrived[topic].extend(arrival.message for arrival in arrivals)
         self._play()
 
     def _take_cue(self, message: String) -> None:

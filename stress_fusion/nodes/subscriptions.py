@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -26,11 +26,24 @@ except ImportError:  # Humble
 LARGE_TYPES = ("Image", "CompressedImage", "PointCloud2")
 LARGE_DEPTH = 10
 SMALL_DEPTH = 400
+MAX_QUEUED_NS = 10 * SECOND_NS
 LARGE_IMAGE_REMEDY = (
     "Its CameraInfo arrives, so the images are probably too large for the transport. Start the "
     "camera driver with FASTRTPS_DEFAULT_PROFILES_FILE set to stress_fusion's "
     "config/fastdds_camera.xml, or make it publish reliably or compressed."
 )
+
+
+class Arrival(NamedTuple):
+    """A message, and the system time by which DDS had it; 0 if that is not known."""
+
+    message: Any
+    system_ns: int
+
+    def received_ns(self, now_ns: int, simulated: bool) -> int:
+        """Its receipt on the ROS clock, so that our own delay is not taken for the sensor's."""
+        waited_ns = now_ns - self.system_ns
+        return self.system_ns if not simulated and 0 <= waited_ns < MAX_QUEUED_NS else now_ns
 
 
 def absolute(topic: str) -> str:
@@ -42,7 +55,7 @@ def subscribe(
     node: ManagedNode,
     kind: Any,
     topic: str,
-    receive: Callable[[list[Any]], object],
+    receive: Callable[[list[Arrival]], object],
     qos: QoSProfile,
     *,
     raw: bool = False,
@@ -54,7 +67,8 @@ def subscribe(
     """
 
     def drain(first: Any) -> None:
-        receive([first, *_queued(subscription)])
+        rest = _queued(subscription)
+        receive([Arrival(first, rest[0].system_ns if rest else 0), *rest])
 
     events = SubscriptionEventCallbacks(use_default_callbacks=False)
     subscription = node.create_subscription(
@@ -63,14 +77,15 @@ def subscribe(
     return subscription
 
 
-def _queued(subscription: Any) -> list[Any]:
-    messages: list[Any] = []
+def _queued(subscription: Any) -> list[Arrival]:
+    """At most one queue's worth, or a fast publisher could keep us here for ever."""
+    arrivals: list[Arrival] = []
     with subscription.handle:
-        while len(messages) < SMALL_DEPTH and (
+        while len(arrivals) < (subscription.qos_profile.depth or SMALL_DEPTH) and (
             taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)
         ):
-            messages.append(taken[0])
-    return messages
+            arrivals.append(Arrival(taken[0], taken[1].get("received_timestamp") or 0))
+    return arrivals
 
 
 def matching_qos(type_name: str, offers: Sequence[Any], wish: Qos, latched: bool) -> QoSProfile:
@@ -130,7 +145,7 @@ class Sensors:
         node: ManagedNode,
         rig: Rig,
         inputs: Inputs,
-        receive: Callable[[str, list[Any]], object],
+        receive: Callable[[str, list[Arrival]], object],
     ) -> None:
         self._node, self._rig, self._inputs, self._receive = node, rig, inputs, receive
         self._counts: dict[str, tuple[int, float]] = {}
@@ -151,11 +166,13 @@ class Sensors:
                 if topic.entry is None and topic.publishers:
                     self._node.note(side_topic_note(topic.path, error))
 
-    def discard(self) -> None:
-        """Drop the readings that have queued up: after a jump they would pass for new ones."""
+    def queued(self) -> dict[str, list[Arrival]]:
+        """Take the readings that the executor has not handed over yet."""
+        queued = {}
         for topic in self._topics.values():
-            if topic.entry and topic.subscription:
-                _queued(topic.subscription)
+            if topic.entry and topic.subscription and (arrivals := _queued(topic.subscription)):
+                queued[topic.name], topic.heard_s = arrivals, time.monotonic()
+        return queued
 
     def close(self) -> None:
         """Unsubscribe."""
@@ -199,9 +216,9 @@ class Sensors:
         if topic.subscription and topic.subscription.qos_profile == qos:
             return
 
-        def receive(messages: list[Any]) -> None:
+        def receive(arrivals: list[Arrival]) -> None:
             topic.heard_s = time.monotonic()
-            self._receive(topic.name, messages)
+            self._receive(topic.name, arrivals)
 
         self._unsubscribe(topic)
         kind = message_class(topic.type)

@@ -26,10 +26,9 @@ GROUND_CLEARANCE_M = 0.25
 def image_converter() -> Converter:
     """From RGB pixels to an Image. Raises `StressFusionError` if cv_bridge does not work."""
     try:
-        # A module built for NumPy 1 prints a long trace before it fails under NumPy 2.
+        # Under NumPy 2, Jazzy's prints a long trace about a compiled part that we do not call.
         with contextlib.redirect_stderr(io.StringIO()):
             from cv_bridge import CvBridge
-            from cv_bridge.boost import cv_bridge_boost  # noqa: F401
 
             bridge = CvBridge()
     except ModuleNotFoundError as error:
@@ -41,7 +40,7 @@ def image_converter() -> Converter:
         ) from error
 
     def convert(header: Header, rgb: Array) -> Any:
-        # Naming the encoding to cv_bridge fails where its OpenCV and Python's number types apart.
+        # Naming the encoding would call that part, whose type codes are not OpenCV 5's either.
         image = bridge.cv2_to_imgmsg(rgb, "passthrough")
         image.header, image.encoding = header, "rgb8"
         return image

@@ -121,6 +121,7 @@ class RosGraph:
         end_s = time.monotonic() + PATIENCE_S
         while not (result := condition()):
             assert time.monotonic() < end_s, f"it never happened; health: {self.health}"
+            assert not self._failed() or condition(), "a process has failed"
             if meanwhile:
                 meanwhile()
             self._executor.spin_once(0.05)
@@ -153,6 +154,9 @@ class RosGraph:
     @property
     def ticks(self):
         return [tick_of(scene) for scene in self.scenes]
+
+    def _failed(self):
+        return any((process.popen.poll() or 0) > 0 for process in self.processes)
 
     def _take_health(self, message):
         for status in message.status:

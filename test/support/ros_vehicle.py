@@ -54,6 +54,15 @@ class Vehicle:
             message.header.stamp = stamp_of(stamp_ns or self.now_ns)
         self.publishers[topic].publish(message)
 
+    def run_in_real_time(self):
+        """In place of `drive`: send ten times a second on the system's clock."""
+
+        def sense():
+            for topic, make in self.sensors.items():
+                self.send(topic, make(), self._graph.node.get_clock().now().nanoseconds)
+
+        self._graph.node.create_timer(0.1, sense)
+
     def jump(self, ticks):
         """Set the clock, and hold it until every node must have seen that."""
         self.tick += ticks

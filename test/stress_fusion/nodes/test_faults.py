@@ -186,16 +186,24 @@ def test_causes_are_reported_with_a_detector_that_takes_600_ms(graph):
     vehicle.connect(
         "/image", lambda: Image(height=180, width=320, step=960, encoding="rgb8", data=pixels)
     )
-
-    def sense():
-        for topic, make in vehicle.sensors.items():
-            vehicle.send(topic, make(), graph.node.get_clock().now().nanoseconds)
-
-    graph.node.create_timer(0.1, sense)
+    vehicle.run_in_real_time()
     graph.until(lambda: ("start", "cause", "congestion") in events_of(graph.events))
     graph.until(lambda: "skips" in graph.says("pipeline_node: encoder camera"))
     graph.until(lambda: sum("cause" in known_layers(scene) for scene in graph.scenes[-9:]) == 9)
     assert float(graph.values("pipeline_node: encoder camera")["time_max_ms"]) >= 600
+    assert_unbroken(graph)
+
+
+def test_a_node_that_is_held_up_catches_up_on_every_tick(graph, motion_probe):
+    node = graph.start("pipeline_node", model=motion_probe, rig=graph.write("rig.yaml", RIG))
+    vehicle = Vehicle(graph).connect("/vehicle/twist", twist)
+    vehicle.run_in_real_time()
+    graph.until(lambda: graph.scenes and known_layers(graph.scenes[-1]))
+    node.popen.send_signal(signal.SIGSTOP)
+    graph.spin(1.5)
+    node.popen.send_signal(signal.SIGCONT)
+    count = len(graph.scenes)
+    graph.until(lambda: len(graph.scenes) > count + 9 and known_layers(graph.scenes[-1]))
     assert_unbroken(graph)
 
 

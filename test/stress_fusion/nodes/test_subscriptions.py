@@ -1,0 +1,49 @@
+import time
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from std_msgs.msg import Int32
+
+from stress_fusion.nodes.base import LATCHED
+from stress_fusion.nodes.lane import joined
+from stress_fusion.nodes.subscriptions import matching_qos, subscribe
+from stress_fusion.rig.entries import Qos
+
+IMU = "sensor_msgs/msg/Imu"
+
+
+def test_qos_is_the_best_that_every_publisher_offers_unless_the_rig_says_otherwise():
+    reliable, best_effort = QoSProfile(depth=1), qos_profile_sensor_data
+
+    def reliability(offers, **wish):
+        return matching_qos(IMU, offers, Qos(**wish), latched=False).reliability
+
+    assert reliability([reliable]) == ReliabilityPolicy.RELIABLE
+    assert reliability([reliable, best_effort]) == ReliabilityPolicy.BEST_EFFORT
+    assert reliability([reliable], reliability="best_effort") == ReliabilityPolicy.BEST_EFFORT
+    assert matching_qos(IMU, [reliable], Qos(depth=3), latched=False).depth == 3
+
+
+def test_an_old_reading_is_not_asked_for_but_an_old_calibration_is():
+    reading, calibration = (matching_qos(IMU, [LATCHED], Qos(), flag) for flag in (False, True))
+    assert reading.durability == DurabilityPolicy.VOLATILE
+    assert calibration.durability == DurabilityPolicy.TRANSIENT_LOCAL
+
+
+def test_a_backlog_comes_at_once_with_the_times_at_which_it_arrived(graph):
+    batches = []
+    subscribe(graph.node, Int32, "/numbers", batches.append, QoSProfile(depth=10))
+    publisher = graph.node.create_publisher(Int32, "/numbers", 10)
+    graph.until(publisher.get_subscription_count)
+    before_ns = time.time_ns()
+    for number in range(5):
+        publisher.publish(Int32(data=number))
+    time.sleep(0.3)
+    now_ns = time.time_ns()
+    (batch,) = graph.until(lambda: batches)
+    assert [item.message.data for item in batch] == [0, 1, 2, 3, 4]
+    assert all(before_ns <= item.received_ns(now_ns, False) < now_ns for item in batch)
+    assert {item.received_ns(now_ns, simulated=True) for item in batch} == {now_ns}
+
+
+def test_skipped_ticks_keep_their_readings_in_order():
+    assert joined([{"imu": [1, 2]}, {}, {"imu": [3], "gps": [4]}]) == {"imu": [1, 2, 3], "gps": [4]}
