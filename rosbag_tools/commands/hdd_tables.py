@@ -87,7 +87,7 @@ def hdd_tables(
         out / paper_tables.dataset_name(sources, split_file),
         encoders,
         split_file=split_file,
-        splitting=Splitting(test=0.25, validation=0.125),
+        splitting=Splitting(test=0.25, validation=0 if size == "small" else 0.125),
         runtime=Runtime(device),
         workers=workers,
         scheduler=scheduler,

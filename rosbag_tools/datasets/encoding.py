@@ -1,5 +1,7 @@
 """Encoding one recording into a dataset, apart from what is there already."""
 
+import sys
+import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ import numpy as np
 
 from rosbag_tools.bags import Bag
 from rosbag_tools.playback import Playback
+from rosbag_tools.report.page import duration
 from rosbag_tools.results.digests import digest_of_files
 from stress_fusion import __version__
 from stress_fusion.encoders.base import Feature
@@ -24,6 +27,8 @@ from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import dataset
 from stress_fusion.training.dataset import Recording, RecordingInfo, StoredFeatures
 from stress_fusion.training.storage import key_of
+
+_PROGRESS_EVERY_S = 30
 
 
 class Origin(Protocol):
@@ -118,7 +123,8 @@ def encode(job: Job) -> Encoded:
                 name: stack.enter_context(dataset.writing_features(job.folder, spec, key(spec)))
                 for name, spec in missing.items()
             }
-            for tick, encoded in job.origin.encode(missing, job.runtime, notes.append):
+            stream = job.origin.encode(missing, job.runtime, notes.append)
+            for tick, encoded in _with_progress(job.folder.name, stream):
                 ticks.add(tick)
                 for name, feature in encoded.items():
                     writers[name].add(feature)
@@ -133,6 +139,16 @@ def encode(job: Job) -> Encoded:
     )
     recording.changed(track=_track(recording)).save()
     return Encoded(list(missing), notes)
+
+
+def _with_progress(name: str, stream: Iterator[EncodedTick]) -> Iterator[EncodedTick]:
+    """A line now and then, which unlike a bar also suits several workers and a log file."""
+    shown_s = time.monotonic()
+    for count, item in enumerate(stream):
+        if time.monotonic() - shown_s > _PROGRESS_EVERY_S:
+            shown_s = time.monotonic()
+            print(f"{name}: {duration(count / TICK_HZ)} encoded so far", file=sys.stderr)
+        yield item
 
 
 def _track(recording: Recording) -> list[tuple[float, float]]:

@@ -25,8 +25,9 @@ ROWS = {
 }
 _IN_TABLE_3 = ("CNN+Sensors", "Ours")
 _TITLES = {"goal": "Table 2: goal-oriented actions", "cause": "Table 3: causes"}
-_SMALL = ("training.batch=16", "training.steps=300", "training.validate_every=50")
-_SMALL_LSTM = ("networks.*.settings.hidden_size=128", "training.learning_rate=0.003")
+_SMALL = ("training.batch=16", "training.steps=300", "training.hold_out=0")
+"""A few drives hold too few events to choose a checkpoint by, so the last one is kept."""
+_SMALL_LSTM = ("networks.*.settings.hidden_size=128", "training.learning_rate=0.005")
 _SMALL_BACKBONE = {
     "backbone": "timm/mobilenetv4_conv_small.e2400_r224_in1k",
     "size": [128, 224],

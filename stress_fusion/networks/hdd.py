@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stress_fusion.encoders.can import CAN
+from stress_fusion.labels import is_exclusive
 from stress_fusion.networks.base import Shapes, StreamingNetwork, Tensors
 
 SIGNALS = (
@@ -17,6 +18,7 @@ SIGNALS = (
     "steering_wheel_angle",
     "steering_wheel_rate",
 )
+_FIRST_LOGIT = -4.6
 
 
 class _Signals(nn.Module):
@@ -73,6 +75,11 @@ class HddNetwork(StreamingNetwork):
         self.heads = nn.ModuleDict(
             {layer: nn.Linear(hidden_size, self.logit_count(layer)) for layer in labels}
         )
+        # As the focal loss's authors do, start with every label improbable. Otherwise the LSTM
+        # saturates in learning that first.
+        for layer, head in self.heads.items():
+            bias = head.get_parameter("bias")
+            nn.init.constant_(bias[int(is_exclusive(layer)) :], _FIRST_LOGIT)
 
     def forward(self, observation: Tensors, state: Tensor) -> tuple[Tensors, Tensor]:
         if self.lstm is None:
