@@ -26,6 +26,7 @@ from stress_fusion.training.dataset import FeatureArrays, Recording, write_recor
 from stress_fusion.training.objects import ATTENDED, CAUSE
 
 MAX_MARKS = 10
+_SLOW_ONE_IN = 8
 _MOTION_SHARES = {
     ("can",): 0.36,
     ("can", "imu"): 0.27,
@@ -54,6 +55,8 @@ def write_unrendered(drive: Drive, dataset: Path, name: str, sensors: Collection
         spans += drive.attention_labels()
         seen, marks = _scene(drive, ticks, camera, lidar, rng)
         features |= seen
+    if camera and drive.seed % _SLOW_ONE_IN == 0:
+        features["camera"] = _slowed(features["camera"])
     return write_recording(
         dataset,
         name,
@@ -119,6 +122,17 @@ def _scene(
         for name, values in rows.items()
         if values
     }, marks
+
+
+def _slowed(features: FeatureArrays) -> FeatureArrays:
+    """As on a small computer, whose detector takes two ticks for a frame."""
+    assert features.stamps_ns is not None
+    index = np.arange(len(features.values))
+    return features._replace(
+        values=features.values[index - 2],
+        stamps_ns=features.stamps_ns[index - 2],
+        valid=(index >= 2) & (index % 2 == 0),
+    )
 
 
 def _overgrown(actors: Actors, share: float) -> Actors:

@@ -178,7 +178,8 @@ networks:
             min_ticks: 2
             gap_ticks: 2
         temperature: 1.0
-    training_data: ['tiny: 14 recordings, 0.58 h']
+    training_data: ['scenes: 430 recordings, 14.33 h', 'motion: 400 recordings, 33.33
+        h', 'scout: 37 recordings, 3.08 h']
     scores: {}
   stress:
     architecture: physiology

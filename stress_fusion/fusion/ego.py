@@ -45,7 +45,7 @@ class _Glitches:
         self._bridged = self._bridged + 1 if wild else 0
         if not 0 < self._bridged <= self.MAX_TICKS:
             self._sound_radps = rate
-        return self._sound_radps
+        return min(max(self._sound_radps, -self.MAX_RADPS), self.MAX_RADPS)
 
 
 class _Coarseness:
@@ -59,19 +59,16 @@ class _Coarseness:
     LEAP_RADPS = 0.025
 
     def __init__(self) -> None:
-        self._flat = self._leaps = 0.0
+        self._ticks = self._flat = self._leaps = 0.0
 
     def is_coarse(self, motion: Motion) -> bool:
         spread = motion.yaw_rate_spread_radps
         if motion.speed_mps > 1 and math.isfinite(spread):
             keep = 1 - 1 / self.MEMORY_TICKS
+            self._ticks = keep * self._ticks + 1
             self._flat = keep * self._flat + (spread < 1e-4)
             self._leaps = keep * self._leaps + (spread > self.LEAP_RADPS)
-        return (
-            self._flat > 0.9
-            and self._leaps > 0.9 + 0.2 * self._flat
-            and self._flat > 0.03 * self._leaps
-        )
+        return self._flat > 0.02 * self._ticks and self._leaps > 0.2 * self._ticks
 
 
 class _ImpliedSpeed:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stress_fusion.encoders.base import Feature, fields
 from stress_fusion.encoders.layouts import CAMERA, LIDAR
-from stress_fusion.encoders.registry import build_encoder
+from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
 from stress_fusion.fusion import sightings, tokens
 from stress_fusion.fusion.camera_view import CameraView
 from stress_fusion.fusion.ego import MOTION, Ego
@@ -25,6 +25,8 @@ MAX_AGE_TICKS = TICK_HZ
 
 FRONT_CAMERA = "camera"
 _CAMERAS = (FRONT_CAMERA, "camera_left", "camera_right")
+_ABSURD = 1e9
+"""No length, speed or pressure comes near this. A feature with such a value is passed over."""
 _DERIVED_SHAPES: dict[str, tuple[int, ...]] = {
     "motion": (len(MOTION),),
     "objects": (tokens.MAX_OBJECTS, len(tokens.OBJECT)),
@@ -105,6 +107,7 @@ class Observer:
             and feature.values.shape == (self._sizes.get(name),)
             and tick - MAX_AGE_TICKS <= feature.tick <= tick
             and (name not in self._held or feature.tick > self._held[name].tick)
+            and not (name in DRIVING_ENCODERS and (abs(feature.values) > _ABSURD).any())
         )
 
     def _track(

@@ -51,7 +51,8 @@ def no_sightings(count: int = 0) -> Array:
 def from_boxes(camera: Any, view: CameraView) -> Array:
     """Place a camera's objects by where they touch the ground and by their apparent size."""
     boxes = camera["boxes"]
-    boxes = boxes[(boxes["corners"][:, 2:] - boxes["corners"][:, :2] > 0).all(axis=1)]
+    sized = (boxes["corners"][:, 2:] > boxes["corners"][:, :2]).all(axis=1)
+    boxes = boxes[sized & (boxes["kind"] >= 0) & (boxes["kind"] < len(OBJECT_CLASSES))]
     corners, classes = boxes["corners"].astype(float), boxes["kind"].astype(int)
     height_m, spread = _HEIGHT_M[classes], _SPREAD[classes]
     keep, ridden = _join_riders(corners, classes)

@@ -1,4 +1,4 @@
-"""How the networks see the objects and the free space: numbers that look the same in any vehicle."""
+"""The objects and the free space, as numbers that look the same in any vehicle."""
 
 import numpy as np
 

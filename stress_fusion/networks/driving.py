@@ -18,6 +18,7 @@ from stress_fusion.fusion.pointing import RULED_OUT
 from stress_fusion.fusion.sightings import KINDS
 from stress_fusion.fusion.tokens import OBJECT, SIDED, SPACE
 from stress_fusion.networks.base import Shapes, StreamingNetwork, Tensors
+from stress_fusion.networks.coarse_goals import CoarseGoals
 from stress_fusion.networks.motion_history import MotionHistory
 
 _KINDS_BY_LABEL: dict[str, dict[str, tuple[str, ...]]] = {
@@ -31,6 +32,9 @@ _KINDS_BY_LABEL: dict[str, dict[str, tuple[str, ...]]] = {
     "attention": {kind: (kind,) for kind in KINDS},
 }
 """What each label can point at. Any other label can point at anything, or at nothing."""
+_COARSE = MOTION.index("yaw_rate_coarse")
+_PRACTICE_ROWS = 4
+"""`CoarseGoals` also practises on this many other drives of each batch, to learn what a turn is."""
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
@@ -109,6 +113,8 @@ class DrivingNetwork(StreamingNetwork):
                 for layer in labels
             }
         )
+        if "goal" in labels:
+            self.coarse_goals = CoarseGoals(self.history.size, self.logit_count("goal"))
         for layer in _KINDS_BY_LABEL.keys() & labels.keys():
             self.register_buffer(f"{layer}_kinds", self._kinds_mask(layer), persistent=False)
         signs = torch.tensor([-1.0 if name in SIDED else 1.0 for name in OBJECT])
@@ -146,7 +152,19 @@ class DrivingNetwork(StreamingNetwork):
         for layer, head in self.heads.items():
             if layer not in _KINDS_BY_LABEL:
                 outputs[layer] = head(summary)
+        if "goal" in outputs:
+            outputs |= self._coarse(outputs["goal"], features, observation["motion"])
         return outputs, torch.cat([past, scene_state], dim=1)
+
+    def _coarse(self, logits: Tensor, features: Tensor, motion: Tensor) -> Tensors:
+        """The goal's logits, which are those of `CoarseGoals` where the yaw rate is coarse."""
+        is_coarse = motion[..., _COARSE, None] > 0
+        if not self.training:
+            return {"goal": torch.where(is_coarse, self.coarse_goals(features), logits)}
+        rows = is_coarse.flatten(1).any(1)
+        rows[:_PRACTICE_ROWS] = True
+        coarse = _scattered(self.coarse_goals(features[rows]), rows)
+        return {"goal": torch.where(is_coarse, coarse, logits), "practice": coarse[:_PRACTICE_ROWS]}
 
     def _scene(self, observation: Tensors, motion: Tensor, state: Tensor) -> Tensors:
         """The GRU's output and state, and the layers that point at objects."""
@@ -180,8 +198,13 @@ class DrivingNetwork(StreamingNetwork):
         return {layer: logits, "cause_objects": scores[:, :, :-1]}
 
     def side_loss(self, outputs: Tensors, targets: Tensors) -> Tensor:
-        """Where objects are marked, learn to point at those."""
+        """Point at the objects that are marked, and let `CoarseGoals` practise."""
         loss = super().side_loss(outputs, targets)
+        if "practice" in outputs:
+            goals = targets["goal"][:_PRACTICE_ROWS]
+            goals = torch.cat([1 - goals.sum(-1, keepdim=True), goals], dim=-1)
+            errors = -(goals.nan_to_num() * outputs["practice"].log_softmax(-1)).sum(-1)
+            loss = loss + 0.03 * (errors * ~goals[..., 0].isnan()).mean()
         if "cause" in outputs and "cause_objects" in targets:
             right = targets["cause_objects"] == 1
             scores = outputs["cause_objects"].logsumexp(-1)

@@ -23,7 +23,7 @@ networks:
       attention:
         labels: {pedestrian: {}, cyclist: {}, vehicle: {}, sign: {}, traffic_light: {}}
 training:
-  steps: 4000
+  steps: 5000
   batch: 48
   ticks: 96
   warm_up: 6
