@@ -23,17 +23,20 @@ lint: $(VENV)/installed-for-tests
 
 # Rebuilds the default model's driving network, in about half an hour.
 WORK := out/model
-ROAD := left_turn,cruise,bend,right_lane_change,stop_sign,roundabout,right_turn,bend,$\
-	left_lane_change,hard_braking,u_turn,cruise,bend,queue,follow,crawl,red_light
+TOWN := loiterer,loiterer,follow,follow,idle,queue,red_light,stop_sign,left_lane_change,$\
+	right_lane_change,bend,sweep,cruise
+ROAD := left_turn,left_turn,right_turn,right_turn,u_turn,roundabout,left_lane_change,$\
+	right_lane_change,cruise,cruise,sweep,sweep,bend,bend,bend,hard_braking,stop_sign,queue,crawl
 SIMULATE := $(BIN)/stress-fusion simulate --no-render
 model: $(VENV)/installed
 	$(BIN)/stress-fusion dataset $(DATA)/drives/scout --out $(WORK)/scout --split train
 	$(SIMULATE) --out $(WORK)/scenes --seed 1000 --drives 400
 	$(SIMULATE) --out $(WORK)/scenes --seed 1400 --drives 30 --sensors camera
-	$(SIMULATE) --out $(WORK)/motion --seed 2000 --drives 400 --duration 300 \
-		--sensors imu,gps,can --scenarios $(ROAD)
+	$(SIMULATE) --out $(WORK)/scenes --seed 1500 --drives 100 --shuffle --scenarios $(TOWN)
+	$(SIMULATE) --out $(WORK)/motion --seed 2000 --drives 700 --duration 300 \
+		--sensors imu,gps,can --shuffle --scenarios $(ROAD)
 	$(BIN)/stress-fusion train $(WORK)/scenes $(WORK)/motion $(WORK)/scout \
-		--weight 0.45 --weight 0.45 --weight 0.1 \
+		--weight 0.42 --weight 0.5 --weight 0.08 \
 		--recipe default --out stress_fusion/default_model --overwrite
 
 $(BIN)/python:

@@ -29,6 +29,9 @@ def simulate(
         str | None,
         typer.Option(help="Names to play in order, such as red_light,u_turn. Without it, all."),
     ] = None,
+    shuffle: Annotated[
+        bool, typer.Option("--shuffle", help="Draw the named scenarios at random.")
+    ] = False,
     render: Annotated[
         bool,
         typer.Option(
@@ -47,13 +50,13 @@ def simulate(
     if duration is not None and not 1 <= duration <= MAX_DURATION_S:
         raise StressFusionError(f"--duration must be from 1 to {MAX_DURATION_S} seconds.")
     names = None if scenarios is None else _names(scenarios)
-    duration_s = duration or (None if names else DEFAULT_DURATION_S)
+    duration_s = duration or (None if names and not shuffle else DEFAULT_DURATION_S)
     paths = {number: out / f"drive-{number:04d}" for number in range(seed, seed + drives)}
     for path in paths.values():
         if path.exists():
             raise StressFusionError(f"{path} exists already. Choose another --out or --seed.")
     for number, path in paths.items():
-        drive = simulate_drive(number, duration_s, names)
+        drive = simulate_drive(number, duration_s, names, shuffle)
         if render:
             with Progress(transient=True, disable=not sys.stdout.isatty()) as bar:
                 task = bar.add_task(path.name, total=drive.duration_s)

@@ -99,18 +99,23 @@ class Drive:
 
 
 def simulate_drive(
-    seed: int, duration_s: float | None = None, scenarios: Sequence[str] | None = None
+    seed: int,
+    duration_s: float | None = None,
+    scenarios: Sequence[str] | None = None,
+    shuffle: bool = False,
 ) -> Drive:
     """A drive that depends only on the arguments.
 
-    Without `scenarios`, they are drawn at random and the drive begins in the middle of one. Named
-    ones come in order and repeat; without a duration, the drive ends after one round of them.
+    Named scenarios come in order and repeat; without a duration, the drive ends after one round of
+    them. With none named, or with `shuffle`, they are drawn at random, and the drive begins in the
+    middle of one.
     """
     script = Script(np.random.default_rng(seed))
-    upcoming = chain(script, scenarios)
+    shuffle = shuffle or not scenarios
+    upcoming = chain(script, scenarios, shuffle)
     script.street("town")
     script.keep(3)
-    start_s = 2.0 if scenarios else round(script.between(20, 60), 1)
+    start_s = round(script.between(20, 60), 1) if shuffle else 2.0
     if duration_s is None:
         for scenario in islice(upcoming, len(scenarios) if scenarios else 5):
             scenario(script)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import cycle
 
 from rosbag_tools.simulator.scenarios import junctions, roads
 from rosbag_tools.simulator.script import LEFT, RIGHT, Script
@@ -17,6 +16,7 @@ SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # with its cards
     "stop_sign": (junctions.stop_sign, 4),
     "clear_junction": (junctions.clear_junction, 2),
     "pedestrian": (junctions.pedestrian, 4),
+    "loiterer": (junctions.loiterer, 0),
     "crosswalk": (junctions.crosswalk, 1),
     "railroad": (junctions.railroad, 1),
     "queue": (junctions.queue, 4),
@@ -25,6 +25,7 @@ SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # with its cards
     "branch": (roads.branch, 1),
     "motorway": (roads.motorway, 2),
     "cruise": (roads.cruise, 0),
+    "sweep": (roads.sweep, 0),
     "bend": (roads.bend, 3),
     "parked_car": (roads.parked_car, 4),
     "follow": (roads.follow, 2),
@@ -37,14 +38,17 @@ DEMO_SEED = 227
 """With it, `DEMO` plays out with each of its five events once and no other."""
 
 
-def chain(script: Script, names: Sequence[str] | None) -> Iterator[Callable[[Script], None]]:
-    """Without end, the named scenarios in turn, or else all from a shuffled deck."""
-    if names is not None:
-        if not names or not set(names) <= set(SCENARIOS):
-            raise StressFusionError(
-                f"Cannot simulate the scenarios {list(names)}. Choose from: {', '.join(SCENARIOS)}."
-            )
-        yield from (SCENARIOS[name][0] for name in cycle(names))
-    deck = [scenario for scenario, cards in SCENARIOS.values() for _ in range(cards)]
+def chain(
+    script: Script, names: Sequence[str] | None, shuffle: bool
+) -> Iterator[Callable[[Script], None]]:
+    """Without end, the named scenarios or else all with cards, in turn or from a shuffled deck."""
+    if names is None:
+        names = [name for name, (_, cards) in SCENARIOS.items() for _ in range(cards)]
+    if not names or not set(names) <= set(SCENARIOS):
+        raise StressFusionError(
+            f"Cannot simulate the scenarios {list(names)}. Choose from: {', '.join(SCENARIOS)}."
+        )
+    deck = [SCENARIOS[name][0] for name in names]
     while True:
-        yield from (deck[index] for index in script.rng.permutation(len(deck)))
+        order = script.rng.permutation(len(deck)) if shuffle else range(len(deck))
+        yield from (deck[index] for index in order)

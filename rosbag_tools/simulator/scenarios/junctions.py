@@ -2,7 +2,7 @@
 
 from math import inf, pi, radians, sqrt
 
-from rosbag_tools.simulator.actors import BUMPER_M
+from rosbag_tools.simulator.actors import BUMPER_M, Actor
 from rosbag_tools.simulator.scenarios import props
 from rosbag_tools.simulator.script import Script, Stretch
 
@@ -200,6 +200,26 @@ def pedestrian(script: Script) -> None:
         _pass(script, zebra, "crosswalk_passing")
     else:
         script.reach(script.between(4, 7))
+
+
+def loiterer(script: Script) -> None:
+    """Somebody stands in our lane, or strolls along it, and at last steps aside."""
+    _approach(script)
+    seen_s = script.time_s - 2
+    halt = script.halt(script.between(3, 12))
+    along_m, side = halt.at_m + BUMPER_M + script.between(1.5, 7), script.side()
+    strolled_m = script.between(-2, 4) * script.chance(0.4)
+    in_lane_m, aside_m = script.between(-1.4, 1.4), script.edge_m(side) + 2 * side
+    leaves_s = script.time_s - 2.5
+    person = Actor(
+        "person",
+        script.size("person"),
+        (seen_s, leaves_s, leaves_s + abs(aside_m - in_lane_m) / 1.5, leaves_s + 60),
+        (along_m, *[along_m + max(strolled_m, -1)] * 3),
+        [script.offset_m + metres for metres in (in_lane_m, in_lane_m, aside_m, aside_m)],
+    )
+    script.blame("pedestrian", script.add(person))
+    script.reach(script.between(4, 7))
 
 
 def crosswalk(script: Script) -> None:

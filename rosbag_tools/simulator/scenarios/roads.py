@@ -62,6 +62,14 @@ def bend(script: Script) -> None:
         props.leader(script, (start_s, script.time_s), script.between(3, 9), script.between(1, 2))
 
 
+def sweep(script: Script) -> None:
+    """Bends at speed. Each begins just as a lane change does."""
+    _enter(script, "motorway" if script.chance(0.6) else "country")
+    for _ in range(2):
+        script.keep(script.between(2, 8))
+        _bends(script)
+
+
 def lane_change(script: Script, side: int) -> None:
     _enter(script, "town" if script.chance(0.8) else "country", free=side)
     script.keep(script.between(0.5, 2))

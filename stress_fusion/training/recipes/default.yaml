@@ -8,12 +8,21 @@ networks:
       # Only what motion and objects can tell on a real road. Junctions, crossings, merges and
       # branches show in road markings, which none of these encoders read.
       goal:
-        labels: {right_turn: {}, left_turn: {}, right_lane_change: {}, left_lane_change: {}, u_turn: {}}
+        every_label: {start: 0.6, end: 0.2, min_ticks: 3, gap_ticks: 3}
+        labels:
+          right_turn: {}
+          left_turn: {}
+          # A bend begins as a lane change does, so wait for the steering back.
+          right_lane_change: {start: 0.8, min_ticks: 2}
+          left_lane_change: {start: 0.8, min_ticks: 2}
+          u_turn: {start: 0.7}
       action:
+        every_label: {start: 0.75, end: 0.3, min_ticks: 3, gap_ticks: 3}
         labels:
           stop: {needs: [[speed]]}
           deviate: {needs: [[speed, yaw_rate, camera], [speed, yaw_rate, lidar]]}
       cause:
+        every_label: {start: 0.6, end: 0.25, min_ticks: 3, gap_ticks: 3}
         labels:
           sign: {}
           congestion: {}
@@ -21,9 +30,10 @@ networks:
           pedestrian: {needs: [[speed, camera], [speed, lidar]]}
           parked_car: {needs: [[speed, yaw_rate, camera], [speed, yaw_rate, lidar]]}
       attention:
+        every_label: {end: 0.3, gap_ticks: 3}
         labels: {pedestrian: {}, cyclist: {}, vehicle: {}, sign: {}, traffic_light: {}}
 training:
-  steps: 5000
+  steps: 7000
   batch: 48
   ticks: 96
   warm_up: 6
