@@ -1,5 +1,6 @@
 """The real ``ros2 launch``. It needs a ROS installation with this package built and sourced."""
 
+import math
 import os
 import re
 import shutil
@@ -7,8 +8,13 @@ import signal
 
 import pytest
 from ament_index_python import get_packages_with_prefixes
-from ros_graph import assert_same_scenes, known_layers, offline_scenes
+from ros_graph import known_layers, offline_scenes, probabilities_of
 from ros_vehicle import RIG, Vehicle
+
+from rosbag_tools.detection import detect
+from stress_fusion.model import load_model
+from stress_fusion.nodes.features import stamp_ns_of
+from stress_fusion.runtime import Runtime
 
 pytest.importorskip("launch_ros")
 if not shutil.which("ros2") or "stress_fusion" not in get_packages_with_prefixes():
@@ -29,7 +35,14 @@ def test_a_real_drive_is_replayed_exactly_and_the_launch_ends(graph, recordings,
     assert graph.finish(process) == 0
     assert "Traceback" not in process.log
     assert "process has died" not in process.log
-    assert_same_scenes(graph.scenes, offline_scenes(bag))
+    table = detect(bag, graph.folder / "results", model=load_model(), runtime=Runtime()).ticks
+    assert [stamp_ns_of(scene) for scene in graph.scenes] == list(table["time_ns"])
+    for row, scene in enumerate(graph.scenes):
+        live = {".".join(key): value for key, value in probabilities_of(scene).items()}
+        cells = {name: column[row] for name, column in table.items() if "." in name}
+        known = {name: value for name, value in cells.items() if not math.isnan(value)}
+        assert live == pytest.approx(known, abs=1e-4)
+    assert {"goal", "cause", "attention"} <= known_layers(graph.scenes[-1])
 
 
 def test_the_vehicles_launch_publishes_every_tick_beside_a_player(graph, probe, short_drive):
