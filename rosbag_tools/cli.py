@@ -1,30 +1,61 @@
 """The ``stress-fusion`` command."""
 
-import importlib
-import pkgutil
 import sys
+from collections.abc import Callable
 
 import typer
+from typer.core import TyperGroup
 
-from rosbag_tools import commands
+from rosbag_tools.commands.bench import bench
+from rosbag_tools.commands.dataset import dataset
+from rosbag_tools.commands.demo import demo
+from rosbag_tools.commands.detect import detect
+from rosbag_tools.commands.evaluate import evaluate
+from rosbag_tools.commands.find import find
+from rosbag_tools.commands.hdd_tables import hdd_tables
+from rosbag_tools.commands.imports import importers
+from rosbag_tools.commands.inspect import inspect
+from rosbag_tools.commands.prepare import prepare
+from rosbag_tools.commands.simulate import simulate
+from rosbag_tools.commands.train import train
 from stress_fusion.errors import StressFusionError
 
+COMMANDS: dict[str, Callable[..., None] | typer.Typer] = {
+    "demo": demo,
+    "inspect": inspect,
+    "detect": detect,
+    "find": find,
+    "import": importers,
+    "prepare": prepare,
+    "simulate": simulate,
+    "dataset": dataset,
+    "train": train,
+    "evaluate": evaluate,
+    "hdd-tables": hdd_tables,
+    "bench": bench,
+}
+"""In the order in which a user needs them."""
+
+
+class _InOrder(TyperGroup):
+    """Typer would list a command that has subcommands last."""
+
+    def list_commands(self, ctx: object) -> list[str]:
+        return list(COMMANDS)
+
+
 app = typer.Typer(
+    cls=_InOrder,
+    help="What the driver is doing, why, and under how much stress, from a bag.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-@app.callback()
-def _root() -> None:
-    """What the driver is doing, why, and under how much stress, from a bag."""
-
-
-for _module in pkgutil.iter_modules(commands.__path__):
-    _command = importlib.import_module(f"{commands.__name__}.{_module.name}")
-    if hasattr(_command, "register"):
-        _command.register(app)
+for _name, _command in COMMANDS.items():
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command(_name)(_command)
 
 
 def main() -> None:

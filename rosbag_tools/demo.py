@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import Progress
-
+from rosbag_tools.console import plain_console, progress_bars
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.runner import core_count
 from rosbag_tools.report.drive import REPORT_FILE
@@ -23,10 +21,10 @@ Pair = tuple[Span | None, EventRow | None]
 
 def run_demo(out: Path) -> None:
     """Write the bag, unless an earlier demo did, and its results."""
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console()
     drive, bag = simulate_drive(DEMO_SEED, scenarios=DEMO), out / "bags" / "demo"
     console.print(f"A simulated drive of {drive.duration_s:g} s: camera, LiDAR, IMU, GPS and CAN.")
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress_bars(console) as bar:
         if not bag.exists():
             drawing = bar.add_task("Simulating", total=drive.duration_s)
             write_bag(drive, bag, progress=partial(bar.advance, drawing))

@@ -8,11 +8,6 @@ import typer
 from rosbag_tools.commands import options
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(bench)
-
-
 def bench(
     sections: Annotated[
         list[str] | None,

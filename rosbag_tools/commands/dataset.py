@@ -11,11 +11,6 @@ from stress_fusion.errors import StressFusionError
 _LABELS, _SPLITS = "Labels", "Splits"
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(dataset)
-
-
 def dataset(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The dataset to make, or to add to.")],
     bags: Annotated[
@@ -92,8 +87,7 @@ def dataset(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Turn labelled bags into a training set, with the encoders of a model or a recipe."""
-    from rich.console import Console
-
+    from rosbag_tools.console import plain_console
     from rosbag_tools.datasets.building import Request, build
     from rosbag_tools.datasets.labelling import joined
     from rosbag_tools.datasets.splits import Splitting
@@ -130,7 +124,7 @@ def dataset(
         workers=workers,
         scheduler=scheduler,
     )
-    console = Console(markup=False, highlight=False)
+    console = plain_console(wrap=True)
     failures = build(bags or [], request, typer.echo)
     if recordings := list_recordings(out):
         console.print(*summary(recordings), sep="\n")

@@ -15,8 +15,3 @@ def demo(
     from rosbag_tools.demo import run_demo
 
     run_demo(out)
-
-
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(demo)

@@ -8,11 +8,6 @@ import typer
 from rosbag_tools.commands import options
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(detect)
-
-
 def detect(
     bags: Annotated[list[Path], typer.Argument(metavar="BAG...", help="Bags, or folders of them.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Each bag gets a folder in here.")],

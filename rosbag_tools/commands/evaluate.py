@@ -9,11 +9,6 @@ from rosbag_tools.commands.options import ModelFolder, Overrides, TrainingDevice
 from stress_fusion.errors import StressFusionError
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(evaluate)
-
-
 def evaluate(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", show_default=False)],
     model: ModelFolder = None,

@@ -10,11 +10,6 @@ import typer
 TABLE_ROWS = 100
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(find)
-
-
 def _limit(metavar: str, text: str = "", most: float | None = None) -> Any:
     return typer.Option(min=0, max=most, metavar=metavar, help=text, show_default=False)
 

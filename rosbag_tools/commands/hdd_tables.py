@@ -9,11 +9,6 @@ from rosbag_tools.commands import options
 from stress_fusion.errors import StressFusionError
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(hdd_tables)
-
-
 def hdd_tables(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the data, models and tables.md.")],
     sources: Annotated[
@@ -47,8 +42,7 @@ def hdd_tables(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Train the HDD paper's models and ours, and print the paper's Tables 2 and 3."""
-    from rich.console import Console
-
+    from rosbag_tools.console import plain_console
     from rosbag_tools.datasets import paper_tables
     from rosbag_tools.datasets.building import Request, build
     from rosbag_tools.datasets.evaluation import of_split
@@ -109,7 +103,7 @@ def hdd_tables(
         f"({length(test_s)}), after training on {len(source.split('train'))}."
     )
     found = list(paper_tables.tables(scores))
-    console = Console(markup=False, highlight=False)
+    console = plain_console(wrap=True)
     console.width = max(console.width, 140)
     console.print(f"\n{about}\n", *(plain_table(name, x[0], x[1:]) for name, x in found), sep="\n")
     paper_tables.write_markdown(out / "tables.md", about, found)

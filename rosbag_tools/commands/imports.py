@@ -28,11 +28,6 @@ Fps = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.add_typer(importers, name="import")
-
-
 def report(out: Path) -> None:
     """Say what was written."""
     from rosbag_tools.bags import Bag, find_bags

@@ -9,11 +9,6 @@ from rosbag_tools.commands.options import ModelFolder, MsgFiles, RigFile
 from stress_fusion.errors import StressFusionError
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(inspect)
-
-
 def inspect(
     bags: Annotated[list[Path], typer.Argument(metavar="BAG...", show_default=False)],
     write_rig: Annotated[

@@ -19,8 +19,3 @@ def prepare(model: ModelFolder = None) -> None:
     for folder, source in {item.graph_path.parent: item.source for item in exports}.items():
         typer.echo(f"{source} is in {folder}")
     typer.echo(f"Ready. For a computer with no network, copy {cache_folder()} to it.")
-
-
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(prepare)

@@ -1,6 +1,5 @@
 """``stress-fusion simulate``."""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -40,8 +39,7 @@ def simulate(
     ] = True,
 ) -> None:
     """Write seeded, labelled drives as bags, or straight into a training set."""
-    from rich.progress import Progress
-
+    from rosbag_tools.console import plain_console, progress_bars
     from rosbag_tools.simulator.drive import simulate_drive
     from rosbag_tools.simulator.record import write_bag
     from rosbag_tools.simulator.unrendered import write_unrendered
@@ -58,7 +56,7 @@ def simulate(
     for number, path in paths.items():
         drive = simulate_drive(number, duration_s, names, shuffle)
         if render:
-            with Progress(transient=True, disable=not sys.stdout.isatty()) as bar:
+            with progress_bars(plain_console()) as bar:
                 task = bar.add_task(path.name, total=drive.duration_s)
                 write_bag(drive, path, _names(sensors), partial(bar.advance, task))
         else:
@@ -69,8 +67,3 @@ def simulate(
 
 def _names(text: str) -> list[str]:
     return text.lower().replace("-", "_").replace(",", " ").split()
-
-
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(simulate)

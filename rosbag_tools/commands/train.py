@@ -9,11 +9,6 @@ from rosbag_tools.commands.options import Overrides, TrainingDevice
 from stress_fusion.errors import StressFusionError
 
 
-def register(app: typer.Typer) -> None:
-    """Add the command."""
-    app.command()(train)
-
-
 def train(
     datasets: Annotated[list[Path], typer.Argument(metavar="DATASET...", show_default=False)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from rich.console import Console
-
+from rosbag_tools.console import plain_console
 from rosbag_tools.datasets.scores import LEGEND, check_page, score_tables, write_page
 from rosbag_tools.report.page import duration
 from stress_fusion.errors import StressFusionError
@@ -125,7 +124,7 @@ def _show(
     if without:
         subject += f", without {', '.join(without)}"
 
-    console = Console(markup=False, highlight=False)
+    console = plain_console(wrap=True)
     console.print(f"{title} on {subject}\n")
     console.print(*score_tables(scores), LEGEND, *notes, sep="\n")
     names = [item.name for item in recordings]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TaskID
+from rich.progress import MofNCompleteColumn, TaskID
 
+from rosbag_tools.console import plain_console, progress_bars
 from stress_fusion.training import loop
 
 _LOG_EVERY_S = 60
@@ -17,9 +17,8 @@ _LOG_EVERY_S = 60
 @contextmanager
 def training_display() -> Iterator[dict[str, Any]]:
     """Gives the ``notify`` and ``report`` keywords of `train`."""
-    console = Console(markup=False, highlight=False, soft_wrap=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    console = plain_console()
+    bars = progress_bars(console, MofNCompleteColumn())
     tasks: dict[str, TaskID] = {}
     losses: list[float] = []
     logged_s = time.monotonic()

@@ -8,9 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
 
+from rosbag_tools.console import plain_console
 from rosbag_tools.files import write_text
 from rosbag_tools.report.page import render_page
 from stress_fusion.sensors.samples import Array
@@ -41,7 +41,7 @@ def evaluate_stress(
     recipe: Recipe, recordings: Sequence[Recording], title: str, subject: str, page: Path
 ) -> None:
     """Leave out each person in turn, and show the tables."""
-    console = Console(markup=False, highlight=False)
+    console = plain_console(wrap=True)
     results = leave_one_out(recipe, recordings, console.print)
     tables = [x._replace(rows=[tuple(map(_cell, row)) for row in x.rows]) for x in results.tables]
     for item in tables:

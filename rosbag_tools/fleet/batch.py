@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
+from rich.progress import TimeElapsedColumn
 
 from rosbag_tools.bags import find_bags
+from rosbag_tools.console import plain_console, progress_bars
 from rosbag_tools.detection import Job, run_job
 from rosbag_tools.fleet.runner import core_count, run_jobs
 from rosbag_tools.report.fleet import write_fleet_page
@@ -64,9 +64,8 @@ def run_batch(
     jobs: Sequence[Job], out_dir: Path, workers: int | None = None, scheduler: str | None = None
 ) -> list[str]:
     """Run the jobs with a progress bar, and write the fleet page. Gives what went wrong."""
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    console = plain_console()
+    bar = progress_bars(console, TimeElapsedColumn())
     task = bar.add_task("Detecting", total=len(jobs))
     alone = len(jobs) == 1
     function = partial(run_job)

@@ -103,9 +103,7 @@ def _on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise StressFusionError(
-            "--scheduler needs Dask: pip install distributed."
-        ) from error
+        raise StressFusionError("--scheduler needs Dask: pip install distributed.") from error
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

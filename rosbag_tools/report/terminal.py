@@ -1,4 +1,4 @@
-"""What `detect` says in the terminal. The console must have markup turned off."""
+"""What `detect` says in the terminal. The console must be a `plain_console`."""
 
 from collections.abc import Sequence
 
