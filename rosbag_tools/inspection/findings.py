@@ -14,7 +14,7 @@ from stress_fusion.rig import Rig
 from stress_fusion.rig.discovery import AmbiguousRigError
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS, info_topic
 from stress_fusion.sensors.clock import MAX_DELAY_NS
-from stress_fusion.sensors.inputs import TF_STATIC
+from stress_fusion.sensors.inputs import TF, TF_STATIC
 from stress_fusion.ticks import MAX_GAP_TICKS, SECOND_NS, TICK_HZ, TICK_S
 
 ABSENT_S = 2.0
@@ -45,7 +45,8 @@ class Findings:
                 uses.append(f"cameras.{name} (calibration)")
         if self.rig.audio and info_topic(self.rig.audio) == topic:
             uses.append("audio (format)")
-        return uses + ["mounting"] * (topic == TF_STATIC and topic in self.timings)
+        mounts = topic == TF_STATIC or (topic == TF and bool(self.rig.cameras or self.rig.lidar))
+        return uses + ["mounting"] * (mounts and topic in self.timings)
 
 
 def inspect_bag(bag: Bag, manifest: Manifest, rig_file: Path | None = None) -> Findings:

@@ -23,7 +23,7 @@ from stress_fusion.ticks import tick_time_ns
 __all__ = ["InputHealth", "Inputs"]
 
 LOG = logging.getLogger("stress_fusion")
-TF_STATIC = "/tf_static"
+TF_STATIC, TF = "/tf_static", "/tf"
 
 
 class Inputs:
@@ -41,6 +41,9 @@ class Inputs:
         self._notify = notify
         self._said: set[str] = set()
         self._mounts = Mounts(rig.base_frame)
+        self._view_mounts = Mounts(rig.base_frame)
+        """Cameras and LiDAR cannot find their own mounting, so they also read the busy ``/tf``."""
+        self._listeners: set[Callable[[Any], None]] = set()
         self._optics: dict[str, Optics] = {}
         self._routes: dict[str, list[Callable[[Any, int], None]]] = {}
         self._channels: list[Channel] = []
@@ -99,22 +102,30 @@ class Inputs:
             return audio
         if name in ("gps", "gps_velocity"):
             return FixReader() if name == "gps" else GpsVelocityReader()
-        self._listen_for_mounts(entry)
+        if name == "lidar":
+            self._listen_for_view(entry)
+            return LidarReader(entry, self._view_mounts)
+        self._listen_for_mounts(entry, TF_STATIC, self._mounts.add)
         if isinstance(entry, entries.Imu):
             return ImuReader(entry, self._mounts, lambda text: self._say_once(text, text))
-        return (LidarReader if name == "lidar" else OdometryReader)(entry, self._mounts)
+        return OdometryReader(entry, self._mounts)
 
     def _optics_of(self, name: str, entry: entries.Camera) -> Optics:
         if name not in self._optics:
-            optics = self._optics[name] = Optics(entry, self._mounts)
+            optics = self._optics[name] = Optics(entry, self._view_mounts)
             if name in OUTSIDE_CAMERAS:
                 self._listen(info_topic(entry), "sensor_msgs/msg/CameraInfo", optics.read_info)
-                self._listen_for_mounts(entry)
+                self._listen_for_view(entry)
         return self._optics[name]
 
-    def _listen_for_mounts(self, entry: Entry) -> None:
-        if entry.mount is None and TF_STATIC not in self.side_topics:
-            self._listen(TF_STATIC, "tf2_msgs/msg/TFMessage", self._mounts.add)
+    def _listen_for_view(self, entry: Entry) -> None:
+        self._listen_for_mounts(entry, TF_STATIC, self._view_mounts.add)
+        self._listen_for_mounts(entry, TF, self._view_mounts.add_repeated)
+
+    def _listen_for_mounts(self, entry: Entry, topic: str, read: Callable[[Any], None]) -> None:
+        if entry.mount is None and read not in self._listeners:
+            self._listeners.add(read)
+            self._listen(topic, "tf2_msgs/msg/TFMessage", read)
 
     def _listen(self, topic: str, message_type: str, read: Callable[[Any], None]) -> None:
         self.side_topics[topic] = message_type

@@ -1,4 +1,4 @@
-"""Where the sensors are, from ``/tf_static`` or the rig."""
+"""Where the sensors are, from the transforms or the rig."""
 
 import math
 import re
@@ -12,7 +12,10 @@ from stress_fusion.sensors.samples import Array
 BASE_FRAMES = ("base_link", "base_footprint", "ego_vehicle", "vehicle", "base", "chassis")
 LIDAR_FRAME = re.compile(r"lidar|velo|laser|ouster|hesai|livox|\bos\d?_", re.IGNORECASE)
 NOT_A_BODY = re.compile(r"optical|cam|imu|\b(map|odom|world|earth|utm)\b", re.IGNORECASE)
+WORLD = re.compile(r"map|odom|world|earth|utm", re.IGNORECASE)
 MAX_FRAMES = 4096
+FIXED_WITHIN = 1e-3
+"""In metres, and in the parts of a quaternion."""
 
 OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], float)
 """From an optical frame (z ahead, x right, y down) to the camera's body (x ahead, z up)."""
@@ -51,18 +54,41 @@ class Mounts:
         self._bases = (base_frame.lstrip("/"),) if base_frame else BASE_FRAMES
         self._parents: dict[str, tuple[str, Array]] = {}
         self._poses: dict[str, Array | None] = {}
+        self._repeated: dict[str, tuple[float, ...] | None] = {}
+        """By child frame, the link that ``/tf`` first gave; None if ``/tf`` does not count."""
 
     def add(self, message: Any) -> None:
         """Take a TFMessage. Several publishers may each send a part of the tree."""
         for item in message.transforms:
-            turn, shift = rotation(item.transform.rotation), item.transform.translation
-            pose = np.eye(4)
-            pose[:3, 3] = shift.x, shift.y, shift.z
-            if turn is not None and np.isfinite(pose).all() and len(self._parents) < MAX_FRAMES:
-                pose[:3, :3] = turn
-                parent = item.header.frame_id.lstrip("/")
-                self._parents[item.child_frame_id.lstrip("/")] = (parent, pose)
-        self._poses.clear()
+            self._link(item, None)
+
+    def add_repeated(self, message: Any) -> None:
+        """Take a TFMessage of ``/tf``, where ROS 1 and converted data sets repeat their mountings.
+
+        A link counts for as long as it has not moved, and never against a static one.
+        """
+        for item in message.transforms:
+            child = item.child_frame_id.lstrip("/")
+            shift, turn = item.transform.translation, item.transform.rotation
+            link = shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
+            if child not in self._repeated:
+                if not WORLD.search(item.header.frame_id):
+                    self._link(item, link)
+            elif (first := self._repeated[child]) and math.dist(first, link) > FIXED_WITHIN:
+                self._repeated[child] = None
+                del self._parents[child]
+                self._poses.clear()
+
+    def _link(self, item: Any, repeated: tuple[float, ...] | None) -> None:
+        turn, shift = rotation(item.transform.rotation), item.transform.translation
+        pose = np.eye(4)
+        pose[:3, 3] = shift.x, shift.y, shift.z
+        if turn is not None and np.isfinite(pose).all() and len(self._repeated) < MAX_FRAMES:
+            pose[:3, :3] = turn
+            child = item.child_frame_id.lstrip("/")
+            self._parents[child] = (item.header.frame_id.lstrip("/"), pose)
+            self._repeated[child] = repeated
+            self._poses.clear()
 
     def pose(self, frame: str) -> Array | None:
         """A frame's pose in ``base_link``, if the transforms join them."""

@@ -104,6 +104,24 @@ def test_lidar_points_are_turned_to_face_ahead(parent, origin):
     np.testing.assert_allclose(sweep.decode(), [(5, -1, 0)], atol=1e-5)
 
 
+def test_a_mounting_that_is_only_repeated_on_tf_counts():
+    def driving(x_m):
+        sideways = "base_link", "lidar", (1, 0, 2), (0, 0, -90)
+        return "/tf", transforms(("map", "base_link", (x_m, 0, 0), (0, 0, 30)), sideways)
+
+    sweep = value_of("lidar: /p", "lidar", driving(0), driving(5), ("/p", cloud([(0, 9, -2)])))
+    np.testing.assert_allclose(sweep.decode(), [(10, 0, 0)], atol=1e-5)
+
+
+def test_tf_gives_way_to_tf_static_and_a_link_that_moves_is_no_mounting():
+    def camera_at(x_m, topic="/tf"):
+        return topic, transforms(("base_link", "camera", (x_m, 0, 1.5), LEVEL))
+
+    static = camera_at(2, "/tf_static")
+    np.testing.assert_allclose(calibration(camera_at(7), static, camera_at(8)).pose, AHEAD)
+    assert calibration(camera_at(7), camera_at(8), camera_at(8)).pose is None
+
+
 def detections(name, shape="jazzy"):
     guesses = [Fields(class_id="bench", score=0.1), Fields(class_id=name, score=0.9)]
     results, centre = [Fields(hypothesis=item) for item in guesses], Fields(x=20.0, y=10.0)
