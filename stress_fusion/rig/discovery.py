@@ -66,18 +66,24 @@ def discover_rig(
         f"{frames[0]} has raw CAN frames. To use them, name their DBC file in a rig:\n"
         f"signals:\n  speed: {{topic: {frames[0]}, dbc: vehicle.dbc, signal: MESSAGE.SIGNAL}}"
     )
+    speeds = list(filter(_has(names.SPEED), search.of(NUMBERS)))
+    speed_route = speeds and (
+        f"{speeds[0]} does not say its unit. If it is the vehicle's speed, name it in a rig:\n"
+        f"signals:\n  speed: {{topic: {speeds[0]}, field: data, unit: km/h}}"
+    )
+    route = dbc_route or speed_route
     if not rig.channels:
         raise StressFusionError(
             "There is no usable topic: no camera image, point cloud, IMU, GPS fix, twist, "
             "odometry, vehicle report or biosensor. "
             + (
-                dbc_route
+                route
                 or "Any field of any message can be named in a rig file (--rig or rig:=):\n"
                 "signals:\n  speed: {topic: /your/topic, field: data, unit: km/h}"
             )
         )
-    if dbc_route and "speed" not in rig.signals and not rig.odometry:
-        notify(dbc_route)
+    if route and "speed" not in rig.signals and not rig.odometry:
+        notify(route)
     return rig
 
 
@@ -99,9 +105,10 @@ def _narrow(topics: Sequence[str], *preferences: Preference) -> list[str]:
 def _camera_of(topic: str) -> str:
     """What an image topic has in common with the other versions of the same picture."""
     parts = topic.split("/")
-    while len(parts) > 1 and words(parts[-1]) <= names.IMAGE_VARIANTS and not _numbered(parts[-1]):
+    variants = names.IMAGE_VARIANTS | names.REDUCED
+    while len(parts) > 1 and words(parts[-1]) <= variants and not _numbered(parts[-1]):
         parts.pop()
-    return "/".join(parts)
+    return "/".join(parts).removesuffix("_raw")
 
 
 def _numbered(name: str) -> bool:
@@ -113,7 +120,8 @@ def _role(topic: str) -> str | None:
     said = words(topic)
     if said & names.THERMAL:
         return None if said & (names.FRONT | names.REAR) else "thermal"
-    if said & names.CABIN or ("driver" in said and "_driver" not in topic):
+    the_person = "driver" in said and "_driver" not in topic and said.isdisjoint(names.FRONT)
+    if said & names.CABIN or the_person:
         return "cabin_close" if said & names.CLOSE and "wide" not in said else "cabin_wide"
     if said & names.REAR:
         return None
@@ -167,6 +175,7 @@ class _Search:
             role = _role(topics[0])
             best = _narrow(
                 topics,
+                _lacks(names.REDUCED),
                 _lacks(names.GREY),
                 _has({"rect", "rectified", "undistorted"} if role != "thermal" else ()),
                 # Compressed images travel better, but lose a thermal camera's temperatures.
@@ -234,15 +243,19 @@ class _Search:
                 entry["info"] = near[0]
 
     def find_lidar(self) -> None:
+        aside = names.REAR | {"left", "right"}
         self.choose(
             "lidar",
             list(filter(_lacks(names.NOT_A_SWEEP), self.of(["PointCloud2"]))),
             _has(names.WHOLE_SWEEP),
             _has(names.MAIN),
+            lambda topic: _has(names.LIDAR)(topic) and _lacks(aside)(topic),
             _has(names.FRONT),
-            _lacks(names.REAR | {"left", "right"}),
+            _lacks(aside),
             _lacks(names.PROCESSED),
             _has({"raw"}),
+            # A dual-return LiDAR has its second echoes in points2.
+            lambda topic: topic.removesuffix("2") not in self.types or not topic.endswith("2"),
         )
 
     def find_motion(self) -> None:
@@ -262,11 +275,14 @@ class _Search:
             self.choose(f"signals.{signal}", reports, _has({"status"})).update(settings)
         # A bare Twist is nearly always a command.
         twists = self.of(STAMPED_TWISTS) + list(filter(_has(names.VEHICLE), self.of(BARE_TWISTS)))
-        of_gps = list(filter(_has(names.GPS), twists))
+        # nmea_navsat_driver has east and north in a plain ``vel`` beside its ``fix``.
+        beside_fix = {sibling(fix, "vel") for fix in fixes if fix.rpartition("/")[2] == "fix"}
+        of_gps = [topic for topic in twists if topic in beside_fix or _has(names.GPS)(topic)]
         self.choose("gps_velocity", list(filter(_lacks({"ecef"}), of_gps)), minor=True)
         self.choose(
             "odometry",
             [topic for topic in twists if topic not in of_gps] + self.of(["Odometry"]),
+            _lacks(names.CONTROL),
             _lacks(names.GPS),
             _has(names.VEHICLE),
             _has(names.FUSED),

@@ -15,13 +15,16 @@ def _set(text: str) -> frozenset[str]:
 
 
 COMMAND = _set("cmd command commands target desired setpoint goal request teleop joy planning")
+CONTROL = _set("control nav mpc pursuit")
+"""A twist from there is more likely what the vehicle should do than what it does."""
 DERIVED = _set("debug overlay annotated viz visualization rviz markers features attention cause")
 """Among them our own outputs, which may be under any namespace."""
 GPS = _set("gps gnss ublox navsat fix nmea garmin rtk enu ecef utm")
 
 NOT_A_VIEW = _set(
     "depth compresseddepth disparity range noise intensity reflec reflectivity signal nearir "
-    "confidence mask segmentation semantic labels flow theora zstd detections detection result"
+    "confidence mask segmentation semantic labels flow theora zstd detections detection result dvs "
+    "bev birdview"
 )
 THERMAL = _set("thermal lepton boson lwir thermo thermography")
 CABIN = _set("cabin interior incabin inside dms face cockpit occupant")
@@ -32,11 +35,13 @@ SIDE = _set("side mirror")
 GREY = _set("mono gray grey ir infra infrared nir")
 SPECIAL_LENS = _set("fisheye tele narrow zoom far traffic")
 IMAGE_VARIANTS = _set("image raw rect rectified color colour rgb mono compressed undistorted")
+REDUCED = _set("resized downsampled throttled throttle preview thumbnail")
 
 NOT_A_SWEEP = _set(
     "map depth camera radar obstacle obstacles ground cluster clusters segmentation localization "
-    "perception costmap registered stereo sonar"
+    "perception costmap registered stereo sonar ars esr dvs events semantic"
 )
+LIDAR = _set("lidar velodyne velo ouster hesai pandar livox rslidar luminar")
 WHOLE_SWEEP = _set("concatenated concat merged fused combined")
 MAIN = _set("top roof main")
 PROCESSED = _set("filtered downsampled downsample cropped ex")
@@ -45,7 +50,8 @@ BUILT_IN = _set("camera cam zed realsense lidar ouster os livox cloud oak")
 UNFILTERED = _set("raw uncalibrated unfiltered uncompensated")
 NOT_THE_ANTENNA = _set("base reference origin datum")
 VEHICLE = _set("vehicle can wheel wheels")
-FUSED = _set("filtered kinematic ekf fused fusion")
+SPEED = _set("speed speedometer velocity")
+FUSED = _set("filtered kinematic ekf fused fusion current")
 
 BODY = _set("biosensors biosensor physiology physio wearable empatica polar")
 BODY_SIGNALS = {

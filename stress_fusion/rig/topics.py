@@ -55,8 +55,10 @@ def check_topics(rig: Rig, topic_types: Mapping[str, str]) -> list[str]:
             hint = f" {suggest(entry.topic, fitting)}" if fitting else ""
             absent.append(f"{channel}: there is no topic {entry.topic}.{hint}")
         elif accepted and found not in accepted:
+            boxes = accepted == IMAGES and found == "Detection2DArray"
             raise StressFusionError(
                 f"{channel}: {entry.topic} carries {found}, not {' or '.join(accepted)}."
+                + " Name it as 'detections' in place of 'topic'." * boxes
             )
     if len(absent) == len(rig.entries):
         raise StressFusionError("\n".join(["None of the rig's topics is there.", *absent]))

@@ -34,6 +34,10 @@ def found(text, notes=None):
         ("/cam0/image /front_cam/image", "/front_cam/image"),
         ("/camera_driver/image", "/camera_driver/image"),
         ("/front/mono/image", "/front/mono/image"),
+        ("/driver/camera/front/image", "/driver/camera/front/image"),
+        ("/ego/rgb_front/image /ego/dvs_front/image", "/ego/rgb_front/image"),
+        ("/cam/image_raw /cam/image_resized", "/cam/image_raw"),
+        ("/zed/left/image_rect_color /zed/left_raw/image_raw_color", "/zed/left/image_rect_color"),
         ("/zed/left/image /zed/right/image /zed/depth/image", "/zed/left/image"),
         ("/camera/left/image /camera/right/image", "/camera/left/image"),
         (
@@ -85,6 +89,31 @@ def test_commands_are_not_reports_and_a_gps_twist_is_not_the_vehicles():
         "/cmd_vel:TwistStamped /turtle/vel:Twist /planning/twist:TwistStamped "
         "/ublox/fix_velocity:TwistWithCovarianceStamped /can/twist:TwistStamped /odom:Odometry"
     ) == {"gps_velocity": "/ublox/fix_velocity", "odometry": "/can/twist"}
+
+
+@pytest.mark.parametrize(
+    "clouds",
+    [
+        "/ego/lidar /ego/semantic_lidar /ego/dvs_front/events",
+        "/velodyne_points /ars408_front/points /smartmicro_front/points",
+        "/ouster/points /ouster/points2",
+        "/front/points /lidar_rear/points",
+    ],
+)
+def test_the_lidar_among_other_clouds(clouds):
+    topics = clouds.split()
+    assert found(" ".join(f"{topic}:PointCloud2" for topic in topics)) == {"lidar": topics[0]}
+
+
+@pytest.mark.parametrize("others", ["/fix:NavSatFix /vel:TwistStamped", "/nav_vel:TwistStamped"])
+def test_odometry_beats_a_twist_of_the_gps_or_the_controller(others):
+    assert found(f"/odom:Odometry {others}")["odometry"] == "/odom"
+
+
+def test_a_speed_without_a_unit_is_not_guessed_but_named():
+    notes = []
+    assert found("/cam/image /vehicle/speed:Float32", notes) == {"cameras.front": "/cam/image"}
+    assert "speed: {topic: /vehicle/speed, field: data" in notes[0]
 
 
 def test_an_autoware_vehicle():
