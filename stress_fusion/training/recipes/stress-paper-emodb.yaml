@@ -7,5 +7,5 @@ networks:
     # No clip is longer, so each is one window.
     settings: {window_s: 9, step_s: 3}
 options:
-  m1: {frames: 2000, epochs: 10}
+  m1: {frames: 1000, epochs: 6, batch: 16}
   m3: {steps: 150}

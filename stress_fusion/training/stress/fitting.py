@@ -79,12 +79,16 @@ def fit_m1(m1: Autoencoder, frames: Tensor, schedule: M1Schedule) -> float:
         for layer in m1.modules()
         if isinstance(layer, _CONVOLUTIONS)
     )
+    last_but_relu = m1.decoder[:-1]
     scheduler, error = halving(optimiser, schedule), 0.0
     for _ in range(schedule.epochs):
         error = 0.0
         for chosen in torch.randperm(len(frames)).split(schedule.batch):
             images = as_images(frames[chosen].float())
-            loss = nn.functional.l1_loss(m1.decoder(m1.encoder(images)), images)
+            # Spectra are mostly zeros, which would shut the last ReLU everywhere and for good.
+            # So it passes a gradient wherever the frame has something to show.
+            raw = last_but_relu(m1.encoder(images))
+            loss = nn.functional.l1_loss(torch.where(images > 0, raw, raw.relu()), images)
             _step(optimiser, m1, loss)
             error += loss.item() * len(chosen) / len(frames)
         scheduler.step(error)
