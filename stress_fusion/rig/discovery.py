@@ -9,7 +9,7 @@ from stress_fusion.rig import names
 from stress_fusion.rig.files import dump_rig
 from stress_fusion.rig.names import words
 from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS, Rig, sibling
-from stress_fusion.rig.topics import AUDIO, BARE_TWISTS, IMAGES, STAMPED_TWISTS, short_type
+from stress_fusion.rig.topics import AUDIO, BARE_TWISTS, IMAGES, POSES, STAMPED_TWISTS, short_type
 
 LOG = logging.getLogger("stress_fusion")
 Preference = Callable[[str], object]
@@ -291,6 +291,9 @@ class _Search:
             _lacks({"covariance"}),
             minor="speed" in self.content.get("signals", {}),
         )
+        if self.content.keys().isdisjoint({"odometry", "signals", "gps", "gps_velocity"}):
+            poses = [t for t in self.of(POSES) if t.strip("/") == "pose" or _has(names.OWN_POSE)(t)]
+            self.choose("odometry", poses, _lacks({"covariance"}), minor=True)
 
     def find_body(self) -> None:
         self.choose("audio", self.of(AUDIO[:1]) or self.of(AUDIO), _has(names.CABIN), minor=True)

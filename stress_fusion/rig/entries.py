@@ -132,7 +132,7 @@ class Gps(Entry):
 
 
 class Twist(Entry):
-    """A twist or odometry topic."""
+    """A twist, odometry or pose topic."""
 
 
 class Camera(Entry):

@@ -50,6 +50,7 @@ BUILT_IN = _set("camera cam zed realsense lidar ouster os livox cloud oak")
 UNFILTERED = _set("raw uncalibrated unfiltered uncompensated")
 NOT_THE_ANTENNA = _set("base reference origin datum")
 VEHICLE = _set("vehicle can wheel wheels")
+OWN_POSE = _set("ego vehicle current localization localisation ndt")
 SPEED = _set("speed speedometer velocity")
 FUSED = _set("filtered kinematic ekf fused fusion current")
 

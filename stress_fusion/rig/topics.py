@@ -10,6 +10,7 @@ from stress_fusion.spelling import suggest
 IMAGES = ("Image", "CompressedImage")
 STAMPED_TWISTS = ("TwistStamped", "TwistWithCovarianceStamped")
 BARE_TWISTS = ("Twist", "TwistWithCovariance")
+POSES = ("PoseStamped", "PoseWithCovarianceStamped")
 AUDIO = ("AudioDataStamped", "AudioData")
 
 ACCEPTED: dict[type[entries.Entry], tuple[str, ...]] = {
@@ -18,7 +19,7 @@ ACCEPTED: dict[type[entries.Entry], tuple[str, ...]] = {
     entries.Lidar: ("PointCloud2",),
     entries.Imu: ("Imu",),
     entries.Gps: ("NavSatFix", "GPSFix"),
-    entries.Twist: ("Odometry", *STAMPED_TWISTS, *BARE_TWISTS),
+    entries.Twist: ("Odometry", *STAMPED_TWISTS, *BARE_TWISTS, *POSES),
     entries.Audio: AUDIO,
 }
 USUAL: dict[type[entries.Entry], str] = {

@@ -16,7 +16,8 @@ def _units(*groups: tuple[str, float]) -> Units:
 
 DEGREE = math.pi / 180
 SPEED = _units(
-    ("m/s mps m/sec", 1), ("km/h kph kmh kmph km/hr", 1 / 3.6), ("mph mi/h", 0.44704),
+    ("m/s mps m/sec meters/second", 1), ("km/h kph kmh kmph km/hr", 1 / 3.6),
+    ("mph mi/h", 0.44704),
     ("kn knots", 1852 / 3600), ("cm/s", 0.01), ("mm/s", 0.001), ("ft/s", 0.3048),
 )  # fmt: skip
 ANGLE = _units(("rad radian radians", 1), ("deg degree degrees ° grad", DEGREE))

@@ -63,7 +63,10 @@ class GpsVelocityReader(Reader):
 
 
 class OdometryReader(Reader):
-    """Reads the vehicle's twist, and notices one that is east and north, or was never filled."""
+    """Reads the vehicle's twist, and notices one that is east and north, or was never filled.
+
+    Poses stand in for a twist that is absent or empty, and for a yaw rate that is.
+    """
 
     def __init__(self, entry: Entry, mounts: Mounts) -> None:
         self._pose = mount_pose(entry.mount) if entry.mount else None
@@ -79,13 +82,19 @@ class OdometryReader(Reader):
         self._last_pose: Sample | None = None
 
     def read(self, message: Any) -> Any:
+        if hasattr(message, "pose") and not hasattr(message, "twist"):
+            return 0.0, 0.0, 0.0, None, message
         return _twist(message)
 
     def finish(self, samples: list[Sample], others: Samples) -> Sequence[Sample]:
         x, y, yaw_rate, _, message = samples[-1].value
         self._filled = self._filled or any(any(item.value[:3]) for item in samples)
-        if not self._filled and hasattr(message, "pose"):
-            return self._from_poses(Sample(samples[-1].stamp_ns, message.pose.pose))
+        by_pose: list[Sample] = []
+        if not self._turns and hasattr(message, "pose"):
+            place = getattr(message.pose, "pose", message.pose)
+            by_pose = self._from_poses(Sample(samples[-1].stamp_ns, place))
+            if not self._filled:
+                return by_pose
         frame = getattr(message, "child_frame_id", "")
         pose = self._mounts.pose(frame) if self._pose is None and frame else self._pose
         if pose is not None and min(pose[0, 0], pose[1, 1]) < 0.99 and not self._over_ground:
@@ -99,6 +108,8 @@ class OdometryReader(Reader):
         if not self._over_ground:
             stamps, values = zip(*samples, strict=True)
             speeds, _, yaw_rates, *_ = zip(*values, strict=True)
+            if by_pose and not self._turns:
+                yaw_rates = (by_pose[0].value.yaw_rate_radps,) * len(speeds)
             return Columns(stamps, Velocity, (speeds, yaw_rates))
         turn = self._track.add(samples).yaw_rate_radps
         return [

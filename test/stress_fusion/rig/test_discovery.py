@@ -110,6 +110,12 @@ def test_odometry_beats_a_twist_of_the_gps_or_the_controller(others):
     assert found(f"/odom:Odometry {others}")["odometry"] == "/odom"
 
 
+def test_the_vehicles_pose_serves_only_where_nothing_else_gives_a_speed():
+    poses = "/ego_pose:PoseStamped /initialpose:PoseWithCovarianceStamped /marker/pose:PoseStamped"
+    assert found(poses) == {"odometry": "/ego_pose"}
+    assert found(f"{poses} /fix:NavSatFix") == {"gps": "/fix"}
+
+
 def test_a_speed_without_a_unit_is_not_guessed_but_named():
     notes = []
     assert found("/cam/image /vehicle/speed:Float32", notes) == {"cameras.front": "/cam/image"}

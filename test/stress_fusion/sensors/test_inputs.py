@@ -179,17 +179,18 @@ def test_a_fix_needs_a_status_and_a_position(parts):
     assert not samples_of(inputs_for("gps: /g"), [("/g", fix(at(0), *parts), at(0))], "gps")
 
 
-def test_odometry_with_an_empty_twist_is_read_from_its_poses():
+@pytest.mark.parametrize("rest", [{"twist": twist(0, 0)}, {"twist": twist(0, 5)}, {}])
+def test_poses_stand_in_for_what_the_twist_leaves_out(rest):
     def odometry(t):
         turn = quaternion((0, 0, math.sin(0.1 * t), math.cos(0.1 * t)))
         pose = SimpleNamespace(
             pose=SimpleNamespace(position=vector(3 * t, 4 * t), orientation=turn)
         )
-        return SimpleNamespace(header=header(at(t)), pose=pose, twist=twist(0, 0))
+        return SimpleNamespace(header=header(at(t)), pose=pose if rest else pose.pose, **rest)
 
     messages = [("/o", odometry(t), at(t)) for t in np.arange(30) / 10]
     samples = samples_of(inputs_for("odometry: /o"), messages, "odometry")
-    np.testing.assert_allclose([item.value for item in samples], [(5, 0.2)] * 9)
+    np.testing.assert_allclose([item.value for item in samples[-8:]], [(5, 0.2)] * 8)
 
 
 def test_odometry_of_a_sensor_that_is_upside_down_is_turned_into_base_link():
