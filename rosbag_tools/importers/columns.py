@@ -14,8 +14,12 @@ GYRO = ("gyro_x", "gyro_y", "gyro_z")
 ACCELEROMETER = ("accel_x", "accel_y", "accel_z")
 LAMPS = ("left_signal", "right_signal")
 
-_ACCELERATION = {**dict.fromkeys(("m/s2", "m/s^2", "mps2"), (1.0, 0.0)), "g": (9.80665, 0.0)}
+_ACCELERATION = {
+    **dict.fromkeys(("m/s2", "m/s^2", "mps2", "m/s/s"), (1.0, 0.0)),
+    "g": (9.80665, 0.0),
+}
 _DEGREES = {name: (scale / ANGLE["deg"][0], 0.0) for name, (scale, _) in ANGLE.items()}
+_DEGREES["wgs84"] = _DEGREES["deg"]
 UNITS: dict[str, Units] = {
     "time": {name: (scale, 0.0) for name, scale in SECONDS_PER.items()},
     **SIGNALS,
@@ -28,8 +32,9 @@ UNITS: dict[str, Units] = {
 
 _OTHER_NAMES = {
     "time": "timestamp unixtimestamp unixtime epoch datetime isotimestamp t stamp elapsed "
-    "elapsedtime secondselapsed seconds utc gpstime date",
-    "speed": "vehiclespeed velocity vel wheelspeed v gpsspeed",
+    "elapsedtime secondselapsed seconds utc timeutc timestamputc gpstime loggingtime "
+    "timesincestart date",
+    "speed": "vehiclespeed velocity vel wheelspeed v speedobd gpsspeed speedgps locationspeed",
     "yaw_rate": "headingrate yawvelocity",
     "steering_wheel_angle": "steeringwheel steeringangle steerangle steering steer",
     "steering_wheel_rate": "steeringrate steeringspeed steerspeed",
@@ -44,12 +49,16 @@ _OTHER_NAMES = {
     "skin_conductance": "eda gsr",
     "skin_temperature": "skintemp",
     "respiration": "resp breathing",
-    "latitude": "lat gpslatitude gpslat",
-    "longitude": "lon lng long gpslongitude gpslon",
-    **{name: f"gyroscope{name[-1]} gyr{name[-1]} angularvelocity{name[-1]}" for name in GYRO},
+    "latitude": "lat gpslatitude gpslat locationlatitude",
+    "longitude": "lon lng long gpslongitude gpslon locationlongitude",
     **{
-        f"accel_{axis}": f"acc{axis} a{axis} accelerometer{axis} acceleration{axis} "
-        f"linearacceleration{axis}"
+        f"gyro_{axis}": f"gyroscope{axis} gyr{axis} {axis}gyro gyrorotation{axis} "
+        f"angularvelocity{axis} rotationrate{axis} w{axis} g{axis}"
+        for axis in "xyz"
+    },
+    **{
+        f"accel_{axis}": f"acc{axis} {axis}acc {axis}accel accelerometer{axis} acceleration{axis} "
+        f"accelerometeracceleration{axis} gf{axis} a{axis} linearacceleration{axis}"
         for axis in "xyz"
     },
 }
@@ -59,6 +68,8 @@ _NAMES = {
     for rank, spelling in enumerate([quantity.replace("_", ""), *_OTHER_NAMES[quantity].split()])
 }
 _SUFFIXES = {"pct": "%", "degps": "deg/s"}
+_IOS_PREFIX = "accelerometerAcceleration"
+"""SensorLog's name for an iPhone's accelerometer, whose sign is the opposite of ROS's."""
 
 
 class Column(NamedTuple):
@@ -126,7 +137,12 @@ def map_columns(table: Table, choices: Iterable[Choice]) -> dict[str, Column]:
             raise StressFusionError(f"{table.path}: name the column: {quantity}=COLUMN:{unit}.")
         else:
             continue
-        columns[quantity] = Column(number, unit.removeprefix("-") or own, unit.startswith("-"))
+        negated = unit.startswith("-") if unit else table.columns[number].startswith(_IOS_PREFIX)
+        columns[quantity] = Column(number, unit.removeprefix("-") or own, negated)
+    for axes in (GYRO, ACCELEROMETER):  # One axis may say the unit for all three.
+        stated = {columns[axis].unit for axis in axes if axis in columns} - {""}
+        for axis in columns.keys() & axes if len(stated) == 1 else ():
+            columns[axis] = columns[axis]._replace(unit=min(stated))
     return columns
 
 

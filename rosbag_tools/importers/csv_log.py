@@ -92,7 +92,9 @@ def _times_ns(table: Table, columns: Mapping[str, Column], rate_hz: float | None
             f"{table.path} has no time column. Name it with --column time=COLUMN:s, or give the "
             "rows a second with --rate."
         )
-    return column_times_ns(table, columns["time"].number, columns["time"].unit)
+    # A phone that has been on for a week or two counts as high as a Unix time in the next unit.
+    slowest_s = 1.5 if GYRO[0] in columns else 60.0
+    return column_times_ns(table, columns["time"].number, columns["time"].unit, slowest_s)
 
 
 def _spelled(unit: str) -> str:
@@ -148,8 +150,14 @@ def _feeds(times_ns: Array, values: dict[str, Array], brake_as_pressure: bool) -
     if "latitude" in values:
         feeds.append(gps_feed(_new_fixes(rows("latitude", "longitude").known())))
     if GYRO[0] in values:
-        feeds.append(imu_feed(rows(*GYRO, *ACCELEROMETER)))
+        feeds.append(imu_feed(_paired(rows(*GYRO).known(), rows(*ACCELEROMETER).known())))
     return feeds
+
+
+def _paired(gyro: Series, accelerometer: Series) -> Series:
+    """Each gyro reading with the newest acceleration: phones log the two in rows of their own."""
+    accelerations = accelerometer.newest_at(gyro.times_ns)
+    return Series(gyro.times_ns, np.column_stack([gyro.values, accelerations]))
 
 
 def _new_fixes(places: Series) -> Series:

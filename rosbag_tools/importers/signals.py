@@ -28,6 +28,16 @@ class Series(NamedTuple):
         keep = np.isfinite(self.values).all(axis=tuple(range(1, self.values.ndim)))
         return Series(self.times_ns[keep], self.values[keep], self.unit)
 
+    def newest_at(self, at_ns: Array) -> Array:
+        """The newest known value at each of these times; NaN if it is over a second old."""
+        times_ns, values, _ = self.known()
+        newest = np.searchsorted(times_ns, at_ns, "right") - 1
+        fresh = newest >= 0
+        fresh[fresh] = at_ns[fresh] - times_ns[newest[fresh]] <= SECOND_NS
+        result = np.full((len(at_ns), *values.shape[1:]), np.nan)
+        result[fresh] = values[newest[fresh]]
+        return result
+
     def samples(self) -> Iterator[tuple[int, Any]]:
         """Each time and value, as plain numbers."""
         times_ns, values, _ = self.known()
@@ -97,11 +107,7 @@ def _twists(speed: Series, yaw_rate: Series | None) -> Iterator[Message]:
     speed = speed.known()
     turning = np.full(len(speed.values), np.nan)
     if yaw_rate is not None:
-        times_ns, values, _ = yaw_rate.known()
-        newest = np.searchsorted(times_ns, speed.times_ns, "right") - 1
-        fresh = newest >= 0
-        fresh[fresh] = speed.times_ns[fresh] - times_ns[newest[fresh]] <= SECOND_NS
-        turning[fresh] = values[newest[fresh]]
+        turning = yaw_rate.newest_at(speed.times_ns)
     for (log_ns, value), rate in zip(speed.samples(), turning.tolist(), strict=True):
         twist = message("geometry_msgs/Twist", _vector(value, 0, 0), _vector(0, 0, rate))
         stamped = message("geometry_msgs/TwistStamped", header(log_ns, "base_link"), twist)

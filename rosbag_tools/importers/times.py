@@ -48,8 +48,11 @@ def date_ns(text: str) -> int | None:
     return seconds * SECOND_NS + int(part["fraction"][:9].ljust(9, "0"))
 
 
-def column_times_ns(table: Table, column: int, unit: str) -> Array:
-    """Each row's log time. Times without a date count from `UNDATED_START_NS`."""
+def column_times_ns(table: Table, column: int, unit: str, slowest_s: float) -> Array:
+    """Each row's log time. Times without a date count from `UNDATED_START_NS`.
+
+    A count without a unit is not taken for a Unix time if that puts rows over `slowest_s` apart.
+    """
     first = table.rows[0].cells[column]
     if re.match(r"\d+[-/.]\w+[-/.]\d+(?!\d*:)|\d+ \w{3}|[A-Za-z]{3}\w* \d", first):
         seconds = np.array(_dates_ns(table, column), float) / SECOND_NS
@@ -61,7 +64,8 @@ def column_times_ns(table: Table, column: int, unit: str) -> Array:
         if ":" in first:
             seconds = np.unwrap(seconds, period=_DAY_S)  # past midnight
         else:
-            seconds = _in_seconds(seconds, unit, f"{table.path}: {table.columns[column]}")
+            what = f"{table.path}: {table.columns[column]}"
+            seconds = _in_seconds(seconds, unit, slowest_s, what)
     _check_order(table, seconds)
     dated = seconds.min() >= _EPOCH_S[0]
     return np.round(seconds * 1e6).astype(np.int64) * 1000 + (0 if dated else UNDATED_START_NS)
@@ -80,7 +84,7 @@ def _dates_ns(table: Table, column: int) -> list[int]:
     return times
 
 
-def _in_seconds(values: Array, unit: str, what: str) -> Array:
+def _in_seconds(values: Array, unit: str, slowest_s: float, what: str) -> Array:
     """Without a unit, only readings under which rows come at a sensor's pace are accepted."""
     if unit.lower() in SECONDS_PER:
         return values * SECONDS_PER[unit.lower()]
@@ -92,7 +96,7 @@ def _in_seconds(values: Array, unit: str, what: str) -> Array:
     step = float(np.median(steps[steps > 0])) if steps.any() else 1.0
     middle = float(np.median(values))
     for scale in (1, 1e-3, 1e-6, 1e-9):
-        if _EPOCH_S[0] <= middle * scale < _EPOCH_S[1] and step * scale <= 60:
+        if _EPOCH_S[0] <= middle * scale < _EPOCH_S[1] and step * scale <= slowest_s:
             return values * scale
     if 30_000 < middle < 50_000 and step < 1e-4:
         return np.round((values - _SPREADSHEET_DAYS_AT_EPOCH) * _DAY_S, 3)

@@ -26,6 +26,8 @@ def imported(tmp_path):
         ("speed (km/h)", "36", "speed", 10),
         ("Vehicle Speed [mph]", "10", "speed", 4.4704),
         ("speed_mps", "10", "speed", 10),
+        ("Speed (OBD)(km/h)", "36", "speed", 10),
+        ("GPS Speed (Meters/second)", "10", "speed", 10),
         ("speed_km_per_h", "36", "speed", 10),
         ("YawRate (°/s)", "-90", "yaw_rate", -math.pi / 2),
         ("yaw_rate_deg_s", "90", "yaw_rate", math.pi / 2),
@@ -94,6 +96,20 @@ def test_a_phones_gps_and_imu(imported):
     assert samples["imu"][-1][1].yaw_rate_radps == pytest.approx(math.radians(10))
 
 
+def test_an_iphone_that_lies_face_up_turns_left_when_the_car_does(imported):
+    gyro = [f"gyroRotation{axis}(rad/s)" for axis in "XYZ"]
+    header = ",".join(["t", *gyro, *(f"accelerometerAcceleration{axis}(G)" for axis in "XYZ")])
+    samples = imported("\n".join([header, *(f"{n / 10},0,0,0.2,0,0,-1" for n in range(8))]))
+    assert samples["imu"][-1][1].yaw_rate_radps == pytest.approx(0.2)
+
+
+def test_gyro_and_accelerometer_in_rows_of_their_own_with_one_unit_for_all_axes(imported):
+    rows = [f"{n / 10},,,,0,0,9.8\n{n / 10 + 0.01},0,0,10,,," for n in range(8)]
+    samples = imported("\n".join(["t,gx,gy,gz,ax,ay,az", *rows]), "--column", "gyro_x=:deg/s")
+    rates = [inertia.yaw_rate_radps for _, inertia in samples["imu"]]
+    assert rates == pytest.approx([math.radians(10)] * 8)
+
+
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
@@ -101,6 +117,7 @@ def test_a_phones_gps_and_imu(imported):
         ("time,throttle\n0,50", "does not say its unit"),
         ("time,speed (rpm)\n0,50", "'rpm' is not a unit of speed"),
         ("time,hr\n0,70\n100,70", "advances by 100 a row"),
+        ("t,gx,gy,gz,ax,ay,az\n1e15,0,0,0,0,0,1\n1.00000002e15,0,0,0,0,0,1", "advances by 2e"),
         ("time,hr\n01/02/2024 10:00,70", "row 2: .* reads only one way"),
         ("time,hr\n0,70\n1,70\n2,70\n0,70", "row 5: time goes back"),
         ("time,hr\n0,70\n,70", "row 3: it has no time"),
