@@ -14,12 +14,8 @@ from rosbag_tools.label_files import write_eaf
 from rosbag_tools.playback import Playback
 from rosbag_tools.report.drive import REPORT_FILE, render_report
 from rosbag_tools.results import Results, read_results
-from rosbag_tools.results.digests import (
-    digest_of_ends,
-    digest_of_files,
-    digest_of_model,
-    digest_of_text,
-)
+from rosbag_tools.results.corrections import ELAN_FILE
+from rosbag_tools.results.digests import digest_of_ends, digest_of_files, digest_of_text
 from rosbag_tools.results.events import EVENTS_FILE, row_of, write_events
 from rosbag_tools.results.folders import DETECTIONS_FILE, Workspace, assign_folders
 from rosbag_tools.results.health import count_events, coverage_of, sensor_of
@@ -31,13 +27,11 @@ from rosbag_tools.results.topics import SceneRecorder
 from stress_fusion import __version__
 from stress_fusion.errors import StressFusionError
 from stress_fusion.fusion.fusion import Fusion
-from stress_fusion.model import Model, load_model
+from stress_fusion.model import MANIFEST_FILE, Model, load_model
 from stress_fusion.rig import Rig, dump_rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.scene import Event
 from stress_fusion.ticks import SECOND_NS
-
-LABELS_FILE = "labels.eaf"
 
 Progress = Callable[[float, float], object]
 """Takes the seconds of the recording that are done, and its length."""
@@ -105,12 +99,13 @@ def _inputs_of(job: Job, bag: Bag, rig: Rig) -> dict[str, str]:
     definitions = [signal.dbc for signal in rig.signals.values() if signal.dbc]
     for path in job.msg_files:
         definitions += sorted(path.rglob("*.msg")) if path.is_dir() else [path]
+    graphs = map(job.model.graph_path, job.model.manifest.networks)
     return {
         "bag": digest_of_ends(bag.files),
         "bag_times": digest_of_text(str([file.stat().st_mtime_ns for file in bag.files])),
         "rig": digest_of_text(dump_rig(rig, comments=False)),
         "definitions": digest_of_files(path for path in definitions if path.is_file()),
-        "model": digest_of_model(job.model),
+        "model": digest_of_files([job.model.folder / MANIFEST_FILE, *graphs]),
         "runtime": f"{__version__} {job.runtime.device} {job.runtime.precision}",
     }
 
@@ -172,7 +167,7 @@ def _draft(
     np.save(draft / ODOMETER_FILE, odometer.rows)
     write_events(draft / EVENTS_FILE, rows)
     media = VIDEO_FILE if (draft / VIDEO_FILE).exists() else None
-    write_eaf(draft / LABELS_FILE, [row.span for row in rows], trace.probabilities, media=media)
+    write_eaf(draft / ELAN_FILE, [row.span for row in rows], trace.probabilities, media=media)
     page = render_report(run, trace, rows, pictures)
     (draft / REPORT_FILE).write_text(page, encoding="utf-8", errors="replace")
     return run

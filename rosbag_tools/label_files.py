@@ -37,11 +37,14 @@ class _Entry(NamedTuple):
     label: str
 
 
-def read_labels(path: Path, duration_s: float | None = None, layers: Layers = LAYERS) -> list[Span]:
+def read_labels(
+    path: Path, duration_s: float | None = None, layers: Layers = LAYERS, *, allow_new: bool = False
+) -> list[Span]:
     """The labels in a CSV or ``.eaf`` file, by time. An error names every wrong row.
 
     `layers` are the labels that there may be, and `duration_s` is the recording's. Rows that say
-    ``background`` are passed over unless it is among them.
+    ``background`` are passed over unless it is among them. With `allow_new`, a layer takes any
+    further label.
     """
     is_elan = path.suffix.lower() == ".eaf"
     keeps_background = any(BACKGROUND in labels for labels in layers.values())
@@ -49,7 +52,7 @@ def read_labels(path: Path, duration_s: float | None = None, layers: Layers = LA
     for entry in _elan_entries(path, layers) if is_elan else _csv_entries(path):
         try:
             if key_of(entry.label) != BACKGROUND or keeps_background:
-                spans.append(Span(*_times(entry, duration_s), *_names(entry, layers)))
+                spans.append(Span(*_times(entry, duration_s), *_names(entry, layers, allow_new)))
         except StressFusionError as error:
             problems.append(f"{entry.where}: {error}")
     if problems:
@@ -200,7 +203,7 @@ def _times(entry: _Entry, duration_s: float | None) -> tuple[float, float]:
     return max(0.0, start_s), min(end_s, last_s)
 
 
-def _names(entry: _Entry, layers: Layers) -> tuple[str, str]:
+def _names(entry: _Entry, layers: Layers, allow_new: bool) -> tuple[str, str]:
     """The layer and label that are meant. A label that only one layer has needs no layer."""
     layer, label = key_of(entry.layer), key_of(entry.label)
     if not label:
@@ -215,6 +218,8 @@ def _names(entry: _Entry, layers: Layers) -> tuple[str, str]:
         (layer,) = homes
     if layer in homes:
         return layer, homes[layer]
+    if allow_new and layer:
+        return layer, label
     declare = f"If it is new, declare it with --new-label {layer or 'LAYER'}.{label}."
     if layer and layer not in layers:
         raise StressFusionError(

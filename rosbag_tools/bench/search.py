@@ -11,8 +11,12 @@ import numpy as np
 
 from rosbag_tools.bench import Figure, Settings
 from rosbag_tools.fleet.search import Query, find_events
+from rosbag_tools.label_files import write_eaf
+from rosbag_tools.results.corrections import ELAN_FILE
+from rosbag_tools.results.digests import digest_of_files
 from rosbag_tools.results.events import EVENTS_FILE, EventRow, write_events
 from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
+from rosbag_tools.results.run import RUN_FILE, Run
 from stress_fusion.labels import LAYERS
 from stress_fusion.ticks import TICK_HZ
 
@@ -52,6 +56,9 @@ def _write_hour(folder: Path) -> None:
             EventRow(*row[:5], 610.5, 170.2, 701.0, 250.9, 81, 12.25) if has_object else row
         )
     write_events(folder / EVENTS_FILE, rows)
+    write_eaf(folder / ELAN_FILE, [row.span for row in rows])
+    digests = {path.name: digest_of_files([path]) for path in folder.iterdir()}
+    Run("hour", "", {}, "", 0, 3600, None, [], {}, {}, [], digests).write(folder / RUN_FILE)
     time_s = np.arange(3600 * TICK_HZ) / TICK_HZ
     np.save(folder / ODOMETER_FILE, Odometer.of(time_s, 8 + 8 * np.sin(time_s / 20)).rows)
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rosbag_tools.label_files import Layers, find_labels
+from rosbag_tools.results.corrections import corrected_file
 from rosbag_tools.results.digests import digest_of_files
+from rosbag_tools.results.events import EVENTS_FILE
 from rosbag_tools.results.run import Run, read_run, runs_in
 from rosbag_tools.tables import key_of
 from stress_fusion.errors import StressFusionError
 from stress_fusion.spelling import suggest
-
-_DRAFTS = ("events.csv", "labels.eaf")
 
 
 class LabelFinder:
@@ -42,9 +42,8 @@ class LabelFinder:
         """The label file of a bag."""
         if bag in self._files:
             return self._files[bag]
-        for folder, run in self._runs.items():
-            if run.inputs.get("bag") == digest:
-                return self._corrected(folder, run)
+        if runs := {at: run for at, run in self._runs.items() if run.inputs["bag"] == digest}:
+            return self._corrected(runs)
         if found := find_labels(bag):
             return found
         raise StressFusionError(
@@ -52,19 +51,19 @@ class LabelFinder:
             "If nothing happens in it, a labels.csv with only its header says so."
         )
 
-    def _corrected(self, folder: Path, run: Run) -> Path:
-        """Of what `detect` drafted, the file that a person changed or added."""
-        files = [folder / name for name in (*_DRAFTS, "labels.csv") if (folder / name).is_file()]
-        edited = [path for path in files if digest_of_files([path]) != run.digests.get(path.name)]
-        if len(edited) > 1:
+    def _corrected(self, runs: Mapping[Path, Run]) -> Path:
+        """Of what `detect` drafted for a bag and its copies, the file that a person corrected."""
+        edited = [path for folder, run in runs.items() if (path := corrected_file(folder, run))]
+        if len({digest_of_files([path]) for path in edited}) > 1:
             raise StressFusionError(
-                f"{' and '.join(map(str, edited))} have each been edited. Name one with --labels."
+                f"{' and '.join(map(str, edited))} have each been edited, and are of the same "
+                "recording. Name one with --labels."
             )
-        if not files:
-            raise StressFusionError(f"{folder} holds no label file.")
-        if not edited:
-            self._notify(f"{files[0]} is as `detect` wrote it: nobody has corrected these labels.")
-        return (edited or files)[0]
+        if edited:
+            return edited[0]
+        draft = next(iter(runs)) / EVENTS_FILE
+        self._notify(f"{draft} is as `detect` wrote it: nobody has corrected these labels.")
+        return draft
 
 
 def named_classes(names: Iterable[str], layers: Layers) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from rosbag_tools.results.corrections import corrected_events, events_file_suffices
 from rosbag_tools.results.events import EVENTS_FILE, EventRow, read_events
 from rosbag_tools.results.odometer import Odometer
 from rosbag_tools.results.run import read_run
@@ -74,10 +75,10 @@ class _Term(NamedTuple):
 
 
 def result_folders(paths: Sequence[Path | str]) -> list[Path]:
-    """The folders with an ``events.csv`` that these paths are, or hold at any depth."""
+    """The folders of results that these paths are, or hold at any depth."""
 
     def below(folder: Path) -> Iterator[Path]:
-        if os.path.isfile(f"{folder}/{EVENTS_FILE}"):  # noqa: PTH113
+        if os.path.isfile(f"{folder}/{EVENTS_FILE}") or read_run(folder):  # noqa: PTH113
             yield folder
             return
         with os.scandir(folder) as entries:
@@ -98,7 +99,7 @@ def result_folders(paths: Sequence[Path | str]) -> list[Path]:
 
 
 def find_events(paths: Sequence[Path | str], query: Query) -> list[Hit]:
-    """The hits in folders of results, going by ``events.csv`` with any corrections."""
+    """The hits in folders of results, going by the events with any corrections."""
     if query.order not in ORDERS:
         raise StressFusionError(
             f"There is no order '{query.order}'. {suggest(query.order, ORDERS)}"
@@ -156,16 +157,21 @@ def _search(folder: Path, query: Query, wanted: list[_Term], others: list[_Term]
 def _select(folder: Path, groups: list[list[_Term]]) -> list[list[_Event]]:
     """For each group the events that match any of its terms, or all if it has none."""
     path = f"{folder}/{EVENTS_FILE}"
-    with open(path, "rb") as stream:  # noqa: PTH123
-        content = stream.read()
+    try:
+        with open(path, "rb") as stream:  # noqa: PTH123
+            content = stream.read()
+    except FileNotFoundError as error:
+        raise StressFusionError(f"{path} is missing. Run `detect` again to write it.") from error
+    run = None if events_file_suffices(folder) else read_run(folder)
     # A file that is spelled as we write it needs only its matching lines split.
-    if _AS_WRITTEN.fullmatch(content):
+    if not run and _AS_WRITTEN.fullmatch(content):
         lines = content.decode().split()[1:]
         try:
             return [_split(lines, terms) for terms in groups]
         except ValueError:
             pass
-    events: list[_Event] = [row[:5] for row in read_events(Path(path))]
+    rows = corrected_events(folder, run) if run else read_events(Path(path))
+    events: list[_Event] = [row[:5] for row in rows]
     return [
         [event for event in events if not terms or any(term.matches(event) for term in terms)]
         for terms in groups

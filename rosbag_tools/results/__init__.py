@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from rosbag_tools.results.events import EVENTS_FILE, EventRow, read_events
+from rosbag_tools.results.corrections import corrected_events
+from rosbag_tools.results.events import EventRow
 from rosbag_tools.results.run import RUN_FILE, Run, read_run
 from rosbag_tools.results.ticks import TICKS_FILE, read_ticks
 from stress_fusion.errors import StressFusionError
@@ -24,8 +25,8 @@ class Results:
 
     @cached_property
     def events(self) -> list[EventRow]:
-        """The rows of ``events.csv``, with any corrections."""
-        return read_events(self.folder / EVENTS_FILE)
+        """The rows of ``events.csv``, with any corrections made there or in ELAN."""
+        return corrected_events(self.folder, self.run)
 
     @cached_property
     def ticks(self) -> dict[str, Array]:

@@ -1,10 +1,8 @@
-"""Digests that tell whether a file, a bag or a model has changed."""
+"""Digests that tell whether a file or a bag has changed."""
 
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
-
-from stress_fusion.model import MANIFEST_FILE, Model
 
 _BLOCK_BYTES = 1 << 18
 
@@ -34,9 +32,3 @@ def digest_of_ends(paths: Iterable[Path]) -> str:
             stream.seek(max(0, size - _BLOCK_BYTES))
             digest.update(stream.read(_BLOCK_BYTES))
     return digest.hexdigest()
-
-
-def digest_of_model(model: Model) -> str:
-    """Of what runs: the manifest and the graphs."""
-    graphs = map(model.graph_path, model.manifest.networks)
-    return digest_of_files([model.folder / MANIFEST_FILE, *graphs])

@@ -130,6 +130,16 @@ def test_of_detects_drafts_the_corrected_one_is_taken(cli, dataset, bags, out, t
         dataset(bags / "drive-0", "--labels", results)
 
 
+def test_corrections_count_in_the_results_of_any_copy_of_a_bag(cli, dataset, bags, out, tmp_path):
+    (tmp_path / "rules").mkdir()
+    model, results = write_rule_model(tmp_path / "rules"), tmp_path / "results"
+    both = [bags / "drive-0", shutil.copytree(bags / "drive-0", bags / "later")]
+    cli("detect", *both, "--model", model.folder, "--out", results, "--workers=1")
+    (results / "later" / "events.csv").write_text(HEADER + "1,2,goal,merge\n")
+    dataset(*both, "--labels", results)
+    assert [x.info.spans for x in load_dataset(out)] == [[Span(1, 2, "goal", "merge")]]
+
+
 def test_namesakes_stay_apart_and_copies_count_once(dataset, bags, out):
     (bags / "tuesday").mkdir()
     (bags / "drive-1").rename(bags / "tuesday" / "drive-0")

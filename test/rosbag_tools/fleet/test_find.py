@@ -15,9 +15,10 @@ from rosbag_tools.cli import app
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.clips import cut_clips
 from rosbag_tools.fleet.search import Query, find_events
-from rosbag_tools.label_files import read_labels
+from rosbag_tools.label_files import read_labels, write_eaf
 from rosbag_tools.results.events import EventRow, write_events
 from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import Span
 
 ROWS = [
     EventRow(1.0, 9.0, "goal", "left_turn", 0.9),
@@ -155,6 +156,28 @@ def test_a_clip_plays_with_its_transforms_and_labels_but_no_cabin(detected, mode
     (again,) = [e for e in detect(clip, tmp_path / "out", model=model).events if e.label == "stop"]
     assert stop.start_s == pytest.approx(2, abs=0.1)
     assert again[:2] == pytest.approx(stop[:2], abs=0.01)
+
+
+def test_corrections_in_elan_are_searched_and_cut(detected, tmp_path):
+    folder = shutil.copytree(detected / "=drive", tmp_path / "drive")
+    (stop,) = find_events([folder], Query(["stop"]))
+    spans = [Span(*stop[1:5]), Span(1, 3, "goal", "roundabout")]
+    write_eaf(folder / "labels.eaf", spans, overwrite=True)
+    added, kept = find_events([folder], Query())
+    assert added[1:6] == (1, 3, "goal", "roundabout", 1) and kept == stop and kept.confidence < 1
+    (clip,) = cut_clips([added], tmp_path / "clips", margin_s=1)
+    assert (clip / "labels.csv").read_text().split()[1:] == ["1.0,3.0,goal,roundabout"]
+
+    (folder / "events.csv").write_text("start_s,end_s,layer,label\n")
+    with pytest.raises(StressFusionError, match="have each been edited"):
+        find_events([folder], Query())
+
+
+def test_a_recording_that_lost_its_events_is_not_passed_over(detected, tmp_path):
+    shutil.copytree(detected / "=drive", tmp_path / "whole")
+    (shutil.copytree(detected / "=drive", tmp_path / "lost") / "events.csv").unlink()
+    with pytest.raises(StressFusionError, match=r"lost/events\.csv is missing"):
+        find_events([tmp_path], Query())
 
 
 def test_the_cabin_comes_when_asked_for_and_a_clip_is_never_replaced(detected, tmp_path):

@@ -8,6 +8,7 @@ from rule_model import write_rule_model
 from short_drive import files_in, write_drive
 
 from rosbag_tools.detection import detect
+from rosbag_tools.results.events import read_events
 from stress_fusion.errors import StressFusionError
 
 
@@ -90,7 +91,9 @@ def test_what_a_person_wrote_outlasts_any_rerun(bag, out, model, other_model):
 
     results = detect(bag, out, model=other_model)
     assert results.run.renamed == {"events.csv": "events.new.csv", "labels.eaf": "labels.new.eaf"}
-    assert results.events[0][:5] == (1.5, 3, "goal", "u_turn", 1)
+    assert read_events(folder / "events.csv")[0][:5] == (1.5, 3, "goal", "u_turn", 1)
+    with pytest.raises(StressFusionError, match="have each been edited"):
+        labels_of(results)
     assert "left_turn" not in (folder / "events.new.csv").read_text()
 
     (folder / "events.new.csv").write_bytes(theirs.setdefault("events.new.csv", b"mine too"))
