@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rosbag_tools.bags import Bag, BagWriter, rig_for
+from rosbag_tools.bags.search import DETECTIONS_FILE
 from rosbag_tools.label_files import write_eaf
 from rosbag_tools.playback import Playback
 from rosbag_tools.report.drive import REPORT_FILE, render_report
@@ -17,7 +18,7 @@ from rosbag_tools.results import Results, read_results
 from rosbag_tools.results.corrections import ELAN_FILE
 from rosbag_tools.results.digests import digest_of_ends, digest_of_files, digest_of_text
 from rosbag_tools.results.events import EVENTS_FILE, row_of, write_events
-from rosbag_tools.results.folders import DETECTIONS_FILE, Workspace, assign_folders
+from rosbag_tools.results.folders import Workspace, assign_folders
 from rosbag_tools.results.health import count_events, coverage_of, sensor_of
 from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
 from rosbag_tools.results.pictures import FRONT, VIDEO_FILE, event_pictures

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.manifest import FORMAT_VERSION, Manifest
+from stress_fusion.validation import first_problem
 
 DEFAULT_MODEL = Path(__file__).parent / "default_model"
 MANIFEST_FILE = "manifest.yaml"
@@ -55,9 +56,7 @@ def load_model(folder: Path | str | None = None) -> Model:
     except yaml.YAMLError as error:
         raise StressFusionError(f"{path} is not valid YAML: {error}") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise StressFusionError(f"{path}: {key}: {first['msg']}.") from error
+        raise StressFusionError(f"{path}: {first_problem(error)}") from error
     for network in model.manifest.networks:
         if not model.graph_path(network).is_file():
             raise StressFusionError(

@@ -9,7 +9,8 @@ from rosbag_tools.bags.parts import bag_name, listed_names, series_of, storage_f
 from stress_fusion.errors import StressFusionError
 from stress_fusion.ticks import MAX_GAP_TICKS, SECOND_NS, tick_time_ns
 
-_OUR_OUTPUT = "detections.mcap"
+DETECTIONS_FILE = "detections.mcap"
+"""What `detect` writes, which is not a recording to work on."""
 
 
 def find_bags(paths: Iterable[Path | str]) -> list[Path]:
@@ -30,7 +31,7 @@ def _bags_in(folder: Path, seen: set[Path]) -> list[Path]:
     if folder.resolve() in seen:
         return []
     seen.add(folder.resolve())
-    files = [file for file in storage_files(folder) if file.name != _OUR_OUTPUT]
+    files = [file for file in storage_files(folder) if file.name != DETECTIONS_FILE]
     if files and listed_names(folder):
         return [folder]
     below = [

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.manifest import EncoderSpec
-from stress_fusion.pipeline import EncodedTick
+from stress_fusion.pipeline import EncodedTick, Notify
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Array, Calibration, Frame, Picture, Sample
 from stress_fusion.ticks import TICK_S, tick_time_ns
@@ -132,7 +132,7 @@ class Session:
         return [list(channels), self.flipped]
 
     def encode(
-        self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Callable[[str], object]
+        self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
     ) -> Iterator[EncodedTick]:
         rows, frames = self.arrays()[0], self._frames()
         if frames and abs(len(frames) - len(rows)) > _FRAME_SLACK:

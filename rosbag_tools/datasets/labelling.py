@@ -1,6 +1,6 @@
 """Which label file belongs to which bag, and which classes it speaks for."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rosbag_tools.label_files import Layers, find_labels
@@ -10,15 +10,14 @@ from rosbag_tools.results.events import EVENTS_FILE
 from rosbag_tools.results.run import Run, read_run, runs_in
 from rosbag_tools.tables import key_of
 from stress_fusion.errors import StressFusionError
+from stress_fusion.pipeline import Notify
 from stress_fusion.spelling import suggest
 
 
 class LabelFinder:
     """`named` are label files, one for each bag in order, or folders that `detect` wrote."""
 
-    def __init__(
-        self, named: Sequence[Path], bags: Sequence[Path], notify: Callable[[str], object]
-    ) -> None:
+    def __init__(self, named: Sequence[Path], bags: Sequence[Path], notify: Notify) -> None:
         self._notify = notify
         self._files: dict[Path, Path] = {}
         self._runs: dict[Path, Run] = {}

@@ -8,6 +8,7 @@ from rosbag_tools.datasets.scores import percent
 from rosbag_tools.files import write_text
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import write_bag
+from stress_fusion.encoders.pixel_grid import SMALL_BACKBONE
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 from stress_fusion.model import Model, load_model
@@ -28,10 +29,7 @@ _TITLES = {"goal": "Table 2: goal-oriented actions", "cause": "Table 3: causes"}
 _SMALL = ("training.batch=16", "training.steps=300", "training.hold_out=0")
 """A few drives hold too few events to choose a checkpoint by, so the last one is kept."""
 _SMALL_LSTM = ("networks.*.settings.hidden_size=128", "training.learning_rate=0.005")
-_SMALL_BACKBONE = {
-    "backbone": "timm/mobilenetv4_conv_small.e2400_r224_in1k",
-    "size": [128, 224],
-}
+_SMALL_GRID = {"backbone": SMALL_BACKBONE, "size": [128, 224]}
 
 
 class SimulatedDrive(NamedTuple):
@@ -63,7 +61,7 @@ def recipes(rows: Sequence[str], small: bool, overrides: Sequence[str]) -> dict[
         if small and row != "Ours":
             settings += _SMALL_LSTM
         if small and has_pixels:
-            settings.append(f"encoders.pixel_grid.settings={_SMALL_BACKBONE}")
+            settings.append(f"encoders.pixel_grid.settings={_SMALL_GRID}")
         applies = {"networks": row != "Ours", "encoders": has_pixels}
         settings += [item for item in overrides if applies.get(item.partition(".")[0], True)]
         recipe = load_recipe(name, settings)

@@ -1,7 +1,7 @@
 """Hits, cut out of their bags as bags of their own."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from rosbag_tools.results import Results, read_results
 from rosbag_tools.results.digests import digest_of_ends
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
+from stress_fusion.pipeline import Notify
 from stress_fusion.rig import Rig, dump_rig, parse_rig
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.ticks import SECOND_NS
@@ -44,7 +45,7 @@ def cut_clips(
     *,
     margin_s: float = 5.0,
     cabin: bool = False,
-    notify: Callable[[str], object] = print,
+    notify: Notify = print,
 ) -> list[Path]:
     """Cut a clip for each hit, and keep those that are there. Raises last, if a bag failed."""
     by_folder: dict[Path, list[Hit]] = {}
@@ -68,7 +69,7 @@ def _cut_from(
     out_dir: Path,
     margin_s: float,
     cabin: bool,
-    notify: Callable[[str], object],
+    notify: Notify,
 ) -> Iterator[Path]:
     run = results.run
     if not Path(run.bag_path).exists():

@@ -11,11 +11,10 @@ from itertools import count
 from pathlib import Path
 
 from rosbag_tools.bags.parts import bag_name, files_of, storage_files
+from rosbag_tools.bags.search import DETECTIONS_FILE
 from rosbag_tools.results.digests import digest_of_ends, digest_of_files, digest_of_text
 from rosbag_tools.results.run import RUN_FILE, Run, read_run, runs_in
 from stress_fusion.errors import StressFusionError
-
-DETECTIONS_FILE = "detections.mcap"
 
 
 def assign_folders(bags: Sequence[Path], out_dir: Path) -> list[Path]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.manifest import EncoderSpec
+from stress_fusion.validation import first_problem
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "fine-tune"
@@ -146,10 +147,7 @@ def load_recipe(name: str | Path = DEFAULT_RECIPE, overrides: Iterable[str] = ()
     try:
         return Recipe.model_validate(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        raise StressFusionError(f"Recipe {name}: {key}: {problem}.") from error
+        raise StressFusionError(f"Recipe {name}: {first_problem(error)}") from error
 
 
 def _parse(text: str | bytes, where: object) -> Any:

@@ -44,4 +44,5 @@ def mapped(path: Path, row: np.dtype[Any] | None = None) -> Array:
 
 @lru_cache(maxsize=200)  # Each mapping holds a file descriptor.
 def _mapped(path: Path, row: np.dtype[Any] | None, inode: int) -> Array:
+    """`inode` is for the cache alone: a file that was replaced is mapped anew."""
     return np.asarray(np.load(path, mmap_mode="r") if row is None else np.memmap(path, row, "r"))

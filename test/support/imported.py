@@ -1,20 +1,11 @@
-"""Running an import, making media for it, and reading the result as `detect` would."""
+"""Making media for an import, and reading the result as `detect` would."""
 
 import av
 import numpy as np
-from typer.testing import CliRunner
 
 from rosbag_tools.bags import Bag, rig_for
-from rosbag_tools.cli import app
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.ticks import tick_at_or_after
-
-
-def run(*arguments):
-    """A command's output. Its errors are raised."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
 
 
 def samples_of(path):

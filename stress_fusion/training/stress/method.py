@@ -1,7 +1,7 @@
 """From a recipe to a model folder, or to leave-one-out results."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +13,7 @@ from stress_fusion.model import Model
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.networks.physiology import PhysiologyNetwork
 from stress_fusion.networks.registry import build_network
+from stress_fusion.pipeline import Notify
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import planning
 from stress_fusion.training.dataset import Recording
@@ -22,8 +23,8 @@ from stress_fusion.training.recipe import LayerRecipe, Recipe
 from stress_fusion.training.stress import paper, physiology, scores
 from stress_fusion.training.stress.scores import LABEL, LAYER
 from stress_fusion.training.weights import save_tensors
+from stress_fusion.validation import first_problem
 
-Notify = Callable[[str], object]
 Options = TypeVar("Options", bound=BaseModel)
 _KINDS = {
     "physiology": ("physiology",),
@@ -45,9 +46,7 @@ def _options(kind: type[Options], recipe: Recipe) -> Options:
     try:
         return kind.model_validate(recipe.options)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise StressFusionError(f"The recipe's options.{key}: {first['msg']}.") from error
+        raise StressFusionError(f"The recipe's options.{first_problem(error)}") from error
 
 
 def _plan(recipe: Recipe, recordings: Sequence[Recording], notify: Notify) -> _Plan:

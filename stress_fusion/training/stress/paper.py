@@ -1,6 +1,6 @@
 """The stress paper's pipeline: training its modules in turn, and its two tables of results."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
@@ -14,13 +14,13 @@ from stress_fusion.manifest import EncoderSpec, NetworkSpec
 from stress_fusion.networks.registry import build_network
 from stress_fusion.networks.stress_modules import Amodal, Autoencoder, Classifier, as_images
 from stress_fusion.networks.stress_paper import FusionKind, StressPaperNetwork
+from stress_fusion.pipeline import Notify
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import Recording
 from stress_fusion.training.stress import fitting, scores
 from stress_fusion.training.stress.shelf import Shelf, fingerprint
 from stress_fusion.training.stress.windows import Window, draw_frames, encode, windows_of
 
-Notify = Callable[[str], object]
 _FUSION_NAMES = {"early": "Early", "late": "Late", "amodal": "A-modal"}
 _VALIDATION_SHARE = 0.2
 _PICTURES = 6

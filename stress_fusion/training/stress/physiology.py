@@ -21,6 +21,7 @@ from stress_fusion.encoders.stress.baseline import (
 )
 from stress_fusion.fusion.heads import sigmoid
 from stress_fusion.networks.physiology import PhysiologyNetwork
+from stress_fusion.pipeline import Notify
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training.dataset import Recording
@@ -212,7 +213,7 @@ def _row(tested: Sequence[tuple[Examples, Array]]) -> tuple[float, ...]:
 def tables(
     examples: Sequence[Examples],
     options: Options,
-    notify: Callable[[str], object],
+    notify: Notify,
 ) -> list[scores.Table]:
     """Leave out each person in turn, and then each study."""
     tested: dict[tuple[int, int], list[tuple[Examples, Array]]] = {}

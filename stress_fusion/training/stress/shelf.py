@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from stress_fusion.errors import StressFusionError
+from stress_fusion.pipeline import Notify
 from stress_fusion.training.storage import key_of, replacing
 from stress_fusion.training.weights import load_tensors
 
@@ -32,7 +33,7 @@ class Shelf:
         people: Collection[str],
         held_out: Collection[str],
         seed: int,
-        notify: Callable[[str], object],
+        notify: Notify,
     ) -> None:
         for folder in reuse:
             if not any(folder.glob("m[123].*.safetensors")):

@@ -1,9 +1,8 @@
 import shutil
 
 import pytest
-from typer.testing import CliRunner
+from command_line import run
 
-from rosbag_tools.cli import app
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import write_bag
 
@@ -11,13 +10,7 @@ from rosbag_tools.simulator.record import write_bag
 @pytest.fixture(scope="session")
 def cli():
     """Runs a command, and gives what it printed on one line. Its errors are raised."""
-
-    def run(*arguments):
-        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return " ".join(result.output.split())
-
-    return run
+    return lambda *arguments: " ".join(run(*arguments).split())
 
 
 @pytest.fixture(scope="session")

@@ -4,14 +4,13 @@ import math
 import shutil
 
 import pytest
+from command_line import run
 from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.highlevel import AnyReader
 from rule_model import write_rule_model
 from short_drive import files_in, write_drive
-from typer.testing import CliRunner
 
-from rosbag_tools.cli import app
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.clips import cut_clips
 from rosbag_tools.fleet.search import Query, find_events
@@ -131,9 +130,9 @@ def test_speed_is_the_mean_over_the_event(detected):
 def test_the_command_prints_a_table_or_inert_csv(detected, monkeypatch):
     monkeypatch.chdir(detected)
     arguments = ["find", ".", "--label", "left_turn", "--with", "stop", "--min-speed", "2"]
-    table = CliRunner().invoke(app, arguments).stdout.splitlines()
+    table = run(*arguments).splitlines()
     assert "left_turn" in table[1] and table[2] == "1 hit."
-    (row,) = csv.DictReader(io.StringIO(CliRunner().invoke(app, [*arguments, "--csv"]).stdout))
+    (row,) = csv.DictReader(io.StringIO(run(*arguments, "--csv")))
     assert (row["recording"], row["label"]) == ("'=drive", "left_turn")
 
 
@@ -182,13 +181,13 @@ def test_a_recording_that_lost_its_events_is_not_passed_over(detected, tmp_path)
 
 def test_the_cabin_comes_when_asked_for_and_a_clip_is_never_replaced(detected, tmp_path):
     arguments = ["find", str(detected), "--label", "stop", "--clips", str(tmp_path), "--with-cabin"]
-    assert CliRunner().invoke(app, arguments).exit_code == 0
+    run(*arguments)
     (clip,) = tmp_path.iterdir()
     with AnyReader([clip]) as reader:
         assert {"/cam2/image", "/mic"} <= set(reader.topics)
     (clip / "labels.csv").write_text("corrected")
     before = files_in(tmp_path)
-    assert CliRunner().invoke(app, arguments).exit_code == 0
+    run(*arguments)
     assert files_in(tmp_path) == before
 
 

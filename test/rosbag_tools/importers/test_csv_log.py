@@ -1,7 +1,8 @@
 import math
 
 import pytest
-from imported import run, samples_of
+from command_line import run
+from imported import samples_of
 
 from rosbag_tools.bags import Bag
 from rosbag_tools.tables import read_table

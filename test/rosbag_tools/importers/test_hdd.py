@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from command_line import run
 from elan_files import write_tiers
-from imported import run, samples_of, write_video
+from imported import samples_of, write_video
 
 from rosbag_tools.label_files import read_labels
 from stress_fusion.errors import StressFusionError

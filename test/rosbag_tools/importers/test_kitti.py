@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from imported import run, samples_of
+from command_line import run
+from imported import samples_of
 
 from stress_fusion.errors import StressFusionError
 

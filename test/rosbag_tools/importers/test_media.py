@@ -3,7 +3,8 @@ import wave
 import av
 import numpy as np
 import pytest
-from imported import run, samples_of, write_video
+from command_line import run
+from imported import samples_of, write_video
 
 from stress_fusion.errors import StressFusionError
 

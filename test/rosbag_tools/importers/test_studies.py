@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 import pytest
 import wfdb
-from imported import run, samples_of
+from command_line import run
+from imported import samples_of
 
 from rosbag_tools.bags import Bag
 from stress_fusion.errors import StressFusionError

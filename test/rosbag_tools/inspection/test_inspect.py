@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 from bag_formats import START_NS, STEP_NS, twist, write_mcap
-from imported import run
+from command_line import run
 from rule_model import write_rule_model
 
 from rosbag_tools.bags.types import header, message

@@ -1,6 +1,6 @@
 """Bags that other people's tools wrote."""
 
-from imported import run
+from command_line import run
 
 from rosbag_tools.bags import Bag, find_bags, rig_for
 from rosbag_tools.tables import read_table

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from bodies import only, write_person
-from imported import run
+from command_line import run
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.manifest import NetworkSpec

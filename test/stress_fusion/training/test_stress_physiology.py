@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from bodies import only, write_person
-from imported import run
+from command_line import run
 
 from rosbag_tools.label_files import read_labels
 from stress_fusion.errors import StressFusionError
