@@ -16,12 +16,16 @@ _ADDED_FILE = "labels.csv"
 
 def corrected_file(folder: Path, run: Run) -> Path | None:
     """The label file that a person changed or added, if any."""
-    paths = [folder / name for name in (EVENTS_FILE, ELAN_FILE, _ADDED_FILE)]
-    edited = [x for x in paths if x.is_file() and digest_of_files([x]) != run.digests.get(x.name)]
+    drafted = {
+        folder / place: run.digests.get(name)
+        for name in (EVENTS_FILE, ELAN_FILE, _ADDED_FILE)
+        for place in (name, run.file_name(name))
+    }
+    edited = [x for x, digest in drafted.items() if x.is_file() and digest_of_files([x]) != digest]
     if len(edited) > 1:
         raise StressFusionError(
             f"{' and '.join(map(str, edited))} have each been edited. Keep the one that counts, "
-            "move the other away, and run `detect` again."
+            f"as {EVENTS_FILE} or {ELAN_FILE}, move the rest away, and run `detect` again."
         )
     return edited[0] if edited else None
 
@@ -40,14 +44,15 @@ def corrected_events(folder: Path, run: Run) -> list[EventRow]:
 
 
 def events_file_suffices(folder: Path) -> bool:
-    """Whether no other file holds corrections. It parses nothing, to be quick over a fleet."""
+    """Whether no other file can hold corrections. To be quick, it parses nothing."""
     if os.access(f"{folder}/{_ADDED_FILE}", os.F_OK):
         return False
     try:
         digest = hashlib.sha256(_read(folder, ELAN_FILE)).hexdigest()
-        return digest.encode() in _read(folder, RUN_FILE)
+        run = _read(folder, RUN_FILE)
     except FileNotFoundError:
         return True
+    return digest.encode() in run and b".new" not in run
 
 
 def _read(folder: Path, name: str) -> bytes:

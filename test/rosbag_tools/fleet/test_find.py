@@ -172,6 +172,19 @@ def test_corrections_in_elan_are_searched_and_cut(detected, tmp_path):
         find_events([folder], Query())
 
 
+def test_corrections_to_a_second_draft_are_not_passed_over(model, tmp_path):
+    bag = write_drive(tmp_path / "drive", 16)
+    folder = detect(bag, tmp_path / "out", model=model).folder
+    write_events(folder / "mine.csv", ROWS)
+    (folder / "mine.csv").replace(folder / "events.csv")
+    (folder / "ticks.csv").unlink()
+    detect(bag, tmp_path / "out", model=model)
+    assert len(find_events([folder], Query())) == len(ROWS)
+    (folder / "events.new.csv").write_text("start_s,end_s,layer,label\n")
+    with pytest.raises(StressFusionError, match=r"events\.new\.csv have each been edited"):
+        find_events([folder], Query())
+
+
 def test_a_recording_that_lost_its_events_is_not_passed_over(detected, tmp_path):
     shutil.copytree(detected / "=drive", tmp_path / "whole")
     (shutil.copytree(detected / "=drive", tmp_path / "lost") / "events.csv").unlink()
