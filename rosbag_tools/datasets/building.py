@@ -12,6 +12,7 @@ from rosbag_tools.datasets import hdd
 from rosbag_tools.datasets.encoding import BagOrigin, Job, Origin, encode
 from rosbag_tools.datasets.labelling import LabelFinder, joined, named_classes
 from rosbag_tools.datasets.splits import Splitting, deal
+from rosbag_tools.fleet.clips import CLIP_NAME
 from rosbag_tools.fleet.runner import run_jobs
 from rosbag_tools.label_files import Layers, read_labels
 from rosbag_tools.results.digests import digest_of_ends
@@ -183,7 +184,7 @@ def _jobs(
         changes = {
             "annotated": annotated,
             "spans": [x for x in info.spans if x.label in (UNKNOWN, *annotated.get(x.layer, ()))],
-            "group": _group(name, request.group_pattern) if request.group_pattern else before.group,
+            "group": _group(name, request.group_pattern, before.group),
             "split": split,
         }
         folder = recording_folder(request.out.resolve(), place)
@@ -191,7 +192,11 @@ def _jobs(
     return jobs
 
 
-def _group(name: str, pattern: str) -> str:
+def _group(name: str, pattern: str | None, before: str) -> str:
+    """Clips may overlap, so unless told otherwise they stay with the drive they were cut from."""
+    if not pattern:
+        clip = CLIP_NAME.match(name)
+        return before or (clip["recording"] if clip else "")
     try:
         match = re.search(pattern, name)
     except re.error as error:

@@ -18,6 +18,7 @@ from stress_fusion.rig import Rig, dump_rig, parse_rig
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.ticks import SECOND_NS
 
+CLIP_NAME = re.compile(r"(?P<recording>.+)_\d{5,}-\d{5,}s_")
 _MEDIA_TYPE = re.compile(r"image|video|audio|sound|speech|voice|ffmpeg|theora|h26\d", re.IGNORECASE)
 _CABIN_NAME = re.compile(r"cabin|interior|thermal|audio|microphone", re.IGNORECASE)
 _DESCRIPTIONS = ("CameraInfo", "AudioInfo")

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from stress_fusion.labels import is_exclusive
 from stress_fusion.manifest import LabelSpec, LayerSpec
 from stress_fusion.scene import Event, SceneObject
-from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_HZ, tick_time_ns
 
 GROWS_INTO = {"left_turn": "u_turn", "right_turn": "u_turn"}
@@ -202,21 +201,6 @@ class EventTracker:
             for lane in lanes:
                 lane.finish(changes)
         return changes.ended
-
-
-def events_of(
-    layers: Mapping[str, LayerSpec],
-    ticks: Sequence[int] | Array,
-    probabilities: Mapping[str, Array],
-) -> list[Event]:
-    """A whole recording's events, from each layer's probabilities by tick and label."""
-    tracker = EventTracker(layers)
-    rows = {layer: probabilities[layer].tolist() for layer in layers}
-    events = []
-    for index, tick in enumerate(ticks):
-        known = {layer: known_only(layers[layer], rows[layer][index]) for layer in layers}
-        events += tracker.step(int(tick), {layer: p for layer, p in known.items() if p}).ended
-    return sorted(events + tracker.finish(), key=lambda event: event.start_ns)
 
 
 def known_only(spec: LayerSpec, row: Sequence[float]) -> dict[str, float]:

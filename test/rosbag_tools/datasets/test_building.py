@@ -161,6 +161,13 @@ def test_splits_stay_until_they_are_asked_for_anew(dataset, bags, out):
     assert splits() == ["train"] * 3 and load_dataset(out)[0].group == "drive"
 
 
+def test_clips_of_one_drive_share_a_split(dataset, bags, out, tmp_path):
+    for index in range(3):
+        shutil.copytree(bags / f"drive-{index}", tmp_path / "clips" / f"a_0000{index}-00020s_stop")
+    dataset(tmp_path / "clips")
+    assert {(item.group, item.info.split) for item in load_dataset(out)} == {("a", "train")}
+
+
 def test_a_rerun_after_an_interruption_ends_the_same(dataset, bags, out, monkeypatch):
     dataset(bags)
     whole = contents(out)

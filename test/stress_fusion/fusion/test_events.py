@@ -1,10 +1,9 @@
 from itertools import pairwise
 
-import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stress_fusion.fusion.events import EventTracker, events_of
+from stress_fusion.fusion.events import EventTracker
 from stress_fusion.manifest import LabelSpec, LayerSpec
 from stress_fusion.scene import SceneObject
 from stress_fusion.ticks import tick_at_or_after
@@ -19,10 +18,15 @@ def found(**rows):
     columns = {}
     for name, text in rows.items():
         key, _, label = name.partition("_")
-        columns.setdefault(key, {})[label] = [np.nan if c == "?" else int(c) / 10 for c in text]
-    layers = {key: layer(*labels) for key, labels in columns.items()}
-    probabilities = {key: np.array(list(labels.values())).T for key, labels in columns.items()}
-    events = events_of(layers, range(len(text)), probabilities)
+        columns.setdefault(key, {})[label] = text
+    tracker, events = EventTracker({key: layer(*texts) for key, texts in columns.items()}), []
+    for tick in range(len(text)):
+        known = {
+            key: {label: int(text[tick]) / 10 for label, text in texts.items() if text[tick] != "?"}
+            for key, texts in columns.items()
+        }
+        events += tracker.step(tick, known).ended
+    events = sorted(events + tracker.finish(), key=lambda event: event.start_ns)
     return [(e.label, tick_at_or_after(e.start_ns), tick_at_or_after(e.end_ns)) for e in events]
 
 
