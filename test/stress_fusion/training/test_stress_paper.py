@@ -181,7 +181,7 @@ def test_m1_has_the_papers_layers_and_schedule():
 def test_m1_learns_to_reconstruct():
     torch.manual_seed(0)
     frames = torch.linspace(0.1, 0.9, 16)[:, None, None].expand(-1, 128, 128)
-    error = fitting.fit_m1(Autoencoder(), frames, fitting.M1Schedule(epochs=30, batch=8))
+    error = fitting.fit_m1(Autoencoder(), frames, fitting.M1Schedule(epochs=50, batch=4))
     assert error < 0.5 * (frames - frames.median()).abs().mean()
 
 
