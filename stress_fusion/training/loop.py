@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from stress_fusion.errors import StressFusionError
+from stress_fusion.fusion.pointing import RULED_OUT
 from stress_fusion.labels import is_exclusive
 from stress_fusion.manifest import LayerSpec
 from stress_fusion.networks.base import StreamingNetwork, Tensors
@@ -212,7 +213,7 @@ class Loop:
             else:
                 new = outputs[name][tuple(map(slice, old.shape))]
                 change = torch.nn.functional.smooth_l1_loss(new, old, reduction="none")
-                drifts.append(change.reshape(*old.shape[:2], -1).mean(-1))
+                drifts.append((change * (old > RULED_OUT)).reshape(*old.shape[:2], -1).mean(-1))
         return torch.stack(drifts).sum(0)
 
     def _save(self, path: Path) -> None:
