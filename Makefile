@@ -13,7 +13,7 @@ demo: $(VENV)/installed
 	$(BIN)/stress-fusion demo --out out/demo
 
 test: lint
-	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST $(BIN)/pytest
+	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .
@@ -21,7 +21,7 @@ lint: $(VENV)/installed-for-tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rebuilds the default model's driving network, in about half an hour.
+# Rebuilds the default model's driving network, in about 40 minutes.
 WORK := out/model
 TOWN := loiterer,loiterer,follow,follow,idle,queue,red_light,stop_sign,left_lane_change,$\
 	right_lane_change,bend,sweep,cruise

@@ -46,6 +46,7 @@ EXTRAS = {
         "mypy~=2.5.0",
         "pympi-ling",
         "pytest>=8",
+        "pytest-xdist",
         "ruff~=0.17.8",
         "selenium>=4.20",
         "types-PyYAML",

@@ -32,42 +32,42 @@ networks:
             needs:
             - [yaw_rate]
             bias: 0.0
-            start: 0.5
-            end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            start: 0.6
+            end: 0.2
+            min_ticks: 3
+            gap_ticks: 3
           left_turn:
             needs:
             - [yaw_rate]
             bias: 0.0
-            start: 0.5
-            end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            start: 0.6
+            end: 0.2
+            min_ticks: 3
+            gap_ticks: 3
           right_lane_change:
             needs:
             - [yaw_rate]
             bias: 0.0
-            start: 0.5
-            end: 0.25
+            start: 0.8
+            end: 0.2
             min_ticks: 2
-            gap_ticks: 2
+            gap_ticks: 3
           left_lane_change:
             needs:
             - [yaw_rate]
             bias: 0.0
-            start: 0.5
-            end: 0.25
+            start: 0.8
+            end: 0.2
             min_ticks: 2
-            gap_ticks: 2
+            gap_ticks: 3
           u_turn:
             needs:
             - [yaw_rate]
             bias: 0.0
-            start: 0.5
-            end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            start: 0.7
+            end: 0.2
+            min_ticks: 3
+            gap_ticks: 3
         temperature: 1.0
       action:
         labels:
@@ -75,19 +75,19 @@ networks:
             needs:
             - [speed]
             bias: 0.0
-            start: 0.5
-            end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            start: 0.75
+            end: 0.3
+            min_ticks: 3
+            gap_ticks: 3
           deviate:
             needs:
             - [speed, yaw_rate, camera]
             - [speed, yaw_rate, lidar]
             bias: 0.0
-            start: 0.5
-            end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            start: 0.75
+            end: 0.3
+            min_ticks: 3
+            gap_ticks: 3
         temperature: 1.0
       cause:
         labels:
@@ -95,45 +95,45 @@ networks:
             needs:
             - [speed, camera]
             bias: 0.0
-            start: 0.5
+            start: 0.6
             end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            min_ticks: 3
+            gap_ticks: 3
           congestion:
             needs:
             - [speed, camera]
             - [speed, lidar]
             bias: 0.0
-            start: 0.5
+            start: 0.6
             end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            min_ticks: 3
+            gap_ticks: 3
           traffic_light:
             needs:
             - [speed, camera]
             bias: 0.0
-            start: 0.5
+            start: 0.6
             end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            min_ticks: 3
+            gap_ticks: 3
           pedestrian:
             needs:
             - [speed, camera]
             - [speed, lidar]
             bias: 0.0
-            start: 0.5
+            start: 0.6
             end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            min_ticks: 3
+            gap_ticks: 3
           parked_car:
             needs:
             - [speed, yaw_rate, camera]
             - [speed, yaw_rate, lidar]
             bias: 0.0
-            start: 0.5
+            start: 0.6
             end: 0.25
-            min_ticks: 2
-            gap_ticks: 2
+            min_ticks: 3
+            gap_ticks: 3
         temperature: 1.0
       attention:
         labels:
@@ -142,43 +142,43 @@ networks:
             - [camera]
             bias: 0.0
             start: 0.5
-            end: 0.25
+            end: 0.3
             min_ticks: 2
-            gap_ticks: 2
+            gap_ticks: 3
           cyclist:
             needs:
             - [camera]
             bias: 0.0
             start: 0.5
-            end: 0.25
+            end: 0.3
             min_ticks: 2
-            gap_ticks: 2
+            gap_ticks: 3
           vehicle:
             needs:
             - [camera]
             bias: 0.0
             start: 0.5
-            end: 0.25
+            end: 0.3
             min_ticks: 2
-            gap_ticks: 2
+            gap_ticks: 3
           sign:
             needs:
             - [camera]
             bias: 0.0
             start: 0.5
-            end: 0.25
+            end: 0.3
             min_ticks: 2
-            gap_ticks: 2
+            gap_ticks: 3
           traffic_light:
             needs:
             - [camera]
             bias: 0.0
             start: 0.5
-            end: 0.25
+            end: 0.3
             min_ticks: 2
-            gap_ticks: 2
+            gap_ticks: 3
         temperature: 1.0
-    training_data: ['scenes: 430 recordings, 14.33 h', 'motion: 400 recordings, 33.33
+    training_data: ['scenes: 530 recordings, 17.67 h', 'motion: 700 recordings, 58.33
         h', 'scout: 37 recordings, 3.08 h']
     scores: {}
   stress:

@@ -23,6 +23,7 @@ PATIENCE_S = 120
 """Only a failing test waits this long."""
 
 _domains = itertools.count(os.getpid() * 7)
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 4
 
 
 class Process:
@@ -58,7 +59,7 @@ class RosGraph:
 
     def __init__(self, folder):
         self.folder = folder
-        domain = 1 + next(_domains) % 90
+        domain = 1 + 22 * _WORKER + next(_domains) % 22
         os.environ["ROS_LOG_DIR"] = str(folder / "log")
         self._environment = os.environ | {"ROS_DOMAIN_ID": str(domain)}
         self._context = rclpy.Context()
