@@ -44,9 +44,9 @@ $(BIN)/python:
 	touch $(VENV)/COLCON_IGNORE
 
 $(VENV)/installed: setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --editable .
+	$(BIN)/python -m pip install --no-compile --editable .
 	touch $@
 
 $(VENV)/installed-for-tests: setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --editable ".[$(TEST_EXTRAS)]"
+	$(BIN)/python -m pip install --no-compile --editable ".[$(TEST_EXTRAS)]"
 	touch $@ $(VENV)/installed

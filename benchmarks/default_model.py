@@ -9,6 +9,7 @@ what the real encoders made of them.
 
 import argparse
 import csv
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -67,18 +68,30 @@ def events(model: Model, recording: Recording, view: View) -> Iterator[Event]:
     yield from fusion.finish()
 
 
-def right_objects(model: Model, recordings: Sequence[Recording], bags: Path, view: View) -> str:
-    """Of all cause events, false ones too, those whose box is that of the true cause."""
-    verdicts = []
-    for recording in recordings:
-        rows = true_objects(bags / recording.name)
-        for event in events(model, recording, view):
-            if event.layer == "cause" and event.image_stamp_ns:
-                near = rows_at(rows, (event.image_stamp_ns - recording.info.start_ns) / 1e9)
-                verdicts.append(
-                    any(r["cause"] == event.label and shows(event.object, r) for r in near)
-                )
-    return f"{sum(verdicts)}/{len(verdicts)}" if verdicts else "-"
+def verdict(event: Event, recording: Recording, rows: Sequence[Row]) -> str:
+    """What became of a cause event's box."""
+    start_s, end_s, image_s = (
+        ((time_ns or 0) - recording.info.start_ns) / 1e9
+        for time_ns in (event.start_ns, event.end_ns, event.image_stamp_ns)
+    )
+    spans = [span for span in recording.info.spans if span[2:] == ("cause", event.label)]
+    if not any(span.start_s < end_s and start_s < span.end_s for span in spans):
+        return "false event"
+    true = [row for row in rows_at(rows, image_s) if row["cause"] == event.label]
+    if any(shows(event.object, row) for row in true):
+        return "right"
+    return "wrong" if event.object and event.object.box else "no box"
+
+
+def boxes(model: Model, recordings: Sequence[Recording], bags: Path, view: View) -> str:
+    counts = Counter(
+        verdict(event, recording, rows)
+        for recording in recordings
+        for rows in [true_objects(bags / recording.name)]
+        for event in events(model, recording, view)
+        if event.layer == "cause"
+    )
+    return ", ".join(f"{count} {name}" for name, count in counts.most_common())
 
 
 def f1(layer: LayerScore, labels: Sequence[str]) -> str:
@@ -92,7 +105,7 @@ def sensor_table(model: Model, dataset: Path, bags: Path) -> None:
     recordings = load_dataset(dataset)
     labels = {name: list(layer.labels) for name, layer in model.manifest.layers.items()}
     layers = ("goal", "action", "cause")
-    print("Sensors", *(f"{name} F1" for name in layers), *labels["cause"], "Right box", sep=" | ")
+    print("Sensors", *(f"{name} F1" for name in layers), *labels["cause"], "Boxes", sep=" | ")
     for name, view in VIEWS.items():
         scores = score(predict(model, recordings, view))
         causes = [scores["cause"].labels[label] for label in labels["cause"]]
@@ -100,7 +113,7 @@ def sensor_table(model: Model, dataset: Path, bags: Path) -> None:
             name,
             *(f1(scores[layer], labels[layer]) for layer in layers),
             *(f"{100 * item.ap:.0f}" if item.unknown < 0.9 else "-" for item in causes),
-            right_objects(model, recordings, bags, view),
+            boxes(model, recordings, bags, view),
             sep=" | ",
         )
 

@@ -9,6 +9,7 @@ from rosbag_tools.files import write_text
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import write_bag
 from stress_fusion.encoders.pixel_grid import SMALL_BACKBONE
+from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 from stress_fusion.model import Model, load_model
@@ -23,8 +24,10 @@ ROWS = {
     "CNN conv": "hdd-cnn-conv",
     "CNN+Sensors": "hdd-cnn-sensors",
     "Ours": "driving",
+    "Ours, fine-tuned": "fine-tune",
 }
-_IN_TABLE_3 = ("CNN+Sensors", "Ours")
+_OURS = ("Ours", "Ours, fine-tuned")
+_IN_TABLE_3 = ("CNN+Sensors", *_OURS)
 _TITLES = {"goal": "Table 2: goal-oriented actions", "cause": "Table 3: causes"}
 _SMALL = ("training.batch=16", "training.steps=300", "training.hold_out=0")
 """A few drives hold too few events to choose a checkpoint by, so the last one is kept."""
@@ -58,13 +61,15 @@ def recipes(rows: Sequence[str], small: bool, overrides: Sequence[str]) -> dict[
             continue
         settings = [*(_SMALL if small else ())]
         has_pixels = "pixel_grid" in load_recipe(name).encoders
-        if small and row != "Ours":
+        if small and row not in _OURS:
             settings += _SMALL_LSTM
         if small and has_pixels:
             settings.append(f"encoders.pixel_grid.settings={_SMALL_GRID}")
-        applies = {"networks": row != "Ours", "encoders": has_pixels}
+        applies = {"networks": row not in _OURS, "encoders": has_pixels}
         settings += [item for item in overrides if applies.get(item.partition(".")[0], True)]
         recipe = load_recipe(name, settings)
+        if recipe.base:
+            recipe = recipe.model_copy(update={"encoders": DRIVING_ENCODERS})
         if row not in _IN_TABLE_3:
             recipe = recipe.model_copy(update={"networks": {"goal": recipe.networks["goal"]}})
         result[row] = recipe

@@ -7,7 +7,7 @@ import numpy as np
 
 from stress_fusion.fusion.heads import sigmoid
 from stress_fusion.fusion.observer import Observation
-from stress_fusion.fusion.sightings import KINDS
+from stress_fusion.fusion.sightings import KINDS, LIGHT
 from stress_fusion.manifest import LayerSpec
 from stress_fusion.scene import SceneObject
 from stress_fusion.sensors.samples import Array
@@ -15,6 +15,7 @@ from stress_fusion.sensors.samples import Array
 RULED_OUT = -30.0
 """The logit of an object that cannot be what a label names, or of an unused row."""
 ATTENTION_THRESHOLD = 0.4
+IN_VIEW_LOGITS = 5.0
 
 
 def causes(
@@ -25,9 +26,12 @@ def causes(
         return {}
     logits = outputs["cause_objects"][: len(observation.tracks)]
     total = np.logaddexp.reduce(outputs["cause"])
+    # A signal has several heads, of which any is the cause: show one that is in view.
+    heads = observation.tracks["kind"] == LIGHT
+    preference = IN_VIEW_LOGITS * (heads & np.isfinite(observation.tracks["box"][:, 0]))
     found = {}
     for column, label in enumerate(layers["cause"].labels):
-        row = int(logits[:, column].argmax())
+        row = int((logits[:, column] + preference).argmax())
         if logits[row, column] > RULED_OUT:
             score = math.exp(min(logits[row, column] - total, 0))
             found[label] = _scene_object(observation.tracks[row], score)
