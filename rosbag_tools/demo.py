@@ -14,6 +14,7 @@ from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import write_bag
 from rosbag_tools.simulator.scenarios import DEMO, DEMO_SEED
 from stress_fusion.labels import Span
+from stress_fusion.model import load_model
 from stress_fusion.runtime import Runtime
 
 Pair = tuple[Span | None, EventRow | None]
@@ -36,10 +37,12 @@ def run_demo(out: Path) -> None:
             progress=lambda done_s, _: bar.update(detecting, completed=done_s),
         )
     events = [event for event in results.events if event.layer != "attention"]
-    pairs = beside_truth(drive.labels, events)
+    layers = load_model().manifest.layers
+    truth = [span for span in drive.labels if span.label in layers[span.layer].labels]
+    pairs = beside_truth(truth, events)
     print_table(console, ("Layer", "Label", "True", "Detected", "Confidence"), [*map(_row, pairs)])
     found = sum(bool(true and event) for true, event in pairs)
-    console.print(f"\nFound {found} of {len(drive.labels)}, and {len(events) - found} false.")
+    console.print(f"\nFound {found} of {len(truth)}, and {len(events) - found} false.")
     console.print(f"Bag: {bag}\nReport: {results.folder / REPORT_FILE}")
 
 

@@ -24,7 +24,7 @@ encoders:
 networks:
   driving:
     architecture: driving
-    settings: {}
+    settings: {late_u_turns: true}
     layers:
       goal:
         labels:

@@ -20,6 +20,7 @@ from stress_fusion.fusion.tokens import OBJECT, SIDED, SPACE
 from stress_fusion.networks.base import Shapes, StreamingNetwork, Tensors
 from stress_fusion.networks.coarse_goals import CoarseGoals
 from stress_fusion.networks.motion_history import MotionHistory
+from stress_fusion.networks.u_turns import hold_back_u_turns
 
 _KINDS_BY_LABEL: dict[str, dict[str, tuple[str, ...]]] = {
     "cause": {
@@ -66,7 +67,10 @@ class _ExtraInput(nn.Module):
 
 
 class DrivingNetwork(StreamingNetwork):
-    """`extra_inputs` names encoders to read besides, each with its channels if it is a grid."""
+    """`extra_inputs` names encoders to read besides, each with its channels if it is a grid.
+
+    `late_u_turns` applies `hold_back_u_turns` once it is trained.
+    """
 
     object_signs: Tensor
 
@@ -79,8 +83,10 @@ class DrivingNetwork(StreamingNetwork):
         object_size: int = 48,
         dropout: float = 0.15,
         extra_inputs: Mapping[str, int | None] | None = None,
+        late_u_turns: bool = False,
     ) -> None:
         super().__init__(labels)
+        self._late_u_turns = late_u_turns
         extras = dict(extra_inputs or {})
         names = ["motion", "objects", "space", *extras, *(f"{name}_known" for name in extras)]
         self.inputs = {name: shapes[name] for name in names}
@@ -130,7 +136,7 @@ class DrivingNetwork(StreamingNetwork):
 
     def forward(self, observation: Tensors, state: Tensor) -> tuple[Tensors, Tensor]:
         past, scene_state = state.split(self._state_sizes, dim=1)
-        features, past = self.history(observation["motion"], past)
+        features, turned_rad, past = self.history(observation["motion"], past)
         motion = self.motion_in(features)
         sensors = [
             observation["space"][..., -2:],
@@ -152,6 +158,8 @@ class DrivingNetwork(StreamingNetwork):
         for layer, head in self.heads.items():
             if layer not in _KINDS_BY_LABEL:
                 outputs[layer] = head(summary)
+        if self._late_u_turns and not self.training:
+            outputs["goal"] = hold_back_u_turns(outputs["goal"], self.labels["goal"], turned_rad)
         if "goal" in outputs:
             outputs |= self._coarse(outputs["goal"], features, observation["motion"])
         return outputs, torch.cat([past, scene_state], dim=1)

@@ -56,7 +56,8 @@ class MotionHistory(nn.Module):
         nothing = torch.zeros(1, 1, len(MOTION)), torch.zeros(1, self.state_size)
         self.size = self(*nothing)[0].shape[-1]
 
-    def forward(self, motion: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, motion: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The features, the changes of heading among them in radians, and the next state."""
         past = torch.cat([state.unflatten(1, (-1, _KEPT)), motion[..., :_KEPT]], dim=1)
         speeds, yaw_rates, known = past.unfold(1, HISTORY_TICKS, 1).unbind(2)
         *flags, accel, implied_speed, trust = motion[..., _KEPT:].split(1, dim=-1)
@@ -82,7 +83,7 @@ class MotionHistory(nn.Module):
             torch.cat([accel / 2, implied_speed / 10, trust / 0.02], -1) * (1 - known[..., -1:]),
         ]
         features = 3 * torch.cat([*flags, _soft(torch.cat(values, dim=-1))], dim=-1)
-        return features, past[:, 1 - HISTORY_TICKS :].flatten(1)
+        return features, turned, past[:, 1 - HISTORY_TICKS :].flatten(1)
 
 
 def _soft(value: Tensor) -> Tensor:

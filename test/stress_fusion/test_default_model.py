@@ -110,6 +110,7 @@ def measured(speed_mps, yaw_rates):
         (12, lane_change(12, 2.3), ["left_lane_change"]),
         (5, arc(0.35, 6), ["left_turn"]),
         (7, arc(-0.7, 3.7), ["right_turn"]),
+        (2.5, arc(-0.48, 5), ["right_turn"]),
         (3, arc(0.5, 7.8), ["u_turn"]),
         (30, arc(0.04, 15), []),
         (25, arc(-0.08, 8), []),

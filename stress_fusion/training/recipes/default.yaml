@@ -3,6 +3,7 @@ extends: driving
 base: default
 networks:
   driving:
+    settings: {late_u_turns: true}
     new_labels: false
     layers:
       # Only what motion and objects can tell on a real road. Junctions, crossings, merges and
