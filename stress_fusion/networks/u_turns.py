@@ -8,7 +8,7 @@ from torch import Tensor
 
 ROUND_RAD = math.radians(125)
 EARLY_SHARE = 0.3
-"""What a U-turn keeps of its probability before that: enough to rank by, too little for an event."""
+"""What a U-turn keeps of its probability until then: enough to rank by, too little for an event."""
 
 
 def hold_back_u_turns(logits: Tensor, labels: Sequence[str], turned_rad: Tensor) -> Tensor:

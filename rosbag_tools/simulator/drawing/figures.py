@@ -178,7 +178,7 @@ def _tree() -> Mesh:
     for index, angle in enumerate(np.arange(9) * 2.4):
         reach = 0.42 * (1 - index / 10)
         bough = np.array([reach * cos(angle), reach * sin(angle), 0.1 * index + 0.08])
-        build.limb([(0, 0, 0), bough], (0.03, 0.01), Paint(0.25, 0.2, 0.15), 3)
+        build.limb([np.zeros(3), bough], (0.03, 0.01), Paint(0.25, 0.2, 0.15), 3)
         for centre in bough + rng.uniform(-0.15, 0.15, (14, 3)):
             leaves = Paint(0.26, 0.36, 0.16).toned(rng.uniform(0.5, 1.1) + 0.4 * centre[2])
             build.face(circle(centre, rng.uniform(0.07, 0.13), rng.normal(size=3), 3), leaves)

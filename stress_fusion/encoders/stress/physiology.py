@@ -72,9 +72,9 @@ class PhysiologyEncoder(Encoder):
     def _measure(self, now_ns: int) -> Array:
         cells = {name: trace.update(now_ns) for name, trace in self._traces.items()}
         on_skin = {
-            name: bool(np.isfinite(values[-3:]).any())
+            name: bool(np.isfinite(trace[-3:]).any())
             for name in ("skin", "temperature")
-            if (values := cells[name]) is not None
+            if (trace := cells[name]) is not None
         }
         pulse = self._pulse.measure(cells["pulse"])
         if not (self._pulse.is_clear or on_skin.get("skin")):

@@ -20,21 +20,21 @@ class _Schedule(BaseModel):
 class M1Schedule(_Schedule):
     """How an autoencoder is trained."""
 
-    frames: int = Field(20_000, ge=1)
+    frames: int = Field(default=20_000, ge=1)
     """At most this many, drawn from the training people."""
-    epochs: int = Field(40, ge=1)
-    batch: int = Field(32, ge=1)
-    learning_rate: float = Field(0.01, gt=0)
-    patience: int = Field(5, ge=1)
+    epochs: int = Field(default=40, ge=1)
+    batch: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=0.01, gt=0)
+    patience: int = Field(default=5, ge=1)
     """The rate is halved after this many epochs without a better loss."""
 
 
 class Steps(_Schedule):
     """How M2 or M3 is trained."""
 
-    steps: int = Field(600, ge=1)
-    batch: int = Field(32, ge=1)
-    learning_rate: float = Field(0.003, gt=0)
+    steps: int = Field(default=600, ge=1)
+    batch: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=0.003, gt=0)
 
 
 def halving(

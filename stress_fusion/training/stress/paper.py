@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
+from statistics import fmean
+from typing import Literal, cast, get_args
 
 import numpy as np
 import torch
@@ -175,7 +176,7 @@ class Fold:
     def judge(self, network: StressPaperNetwork, windows: Sequence[Window]) -> tuple[Array, Array]:
         """The labels and logits of those windows that a network can judge."""
         vectors, able = self._inputs(network, windows)
-        pairs = zip(network.m3, vectors, strict=True)
+        pairs = zip(cast("list[Classifier]", network.m3), vectors, strict=True)
         logits = network.decide(torch.stack([fitting.m3_logits(*x) for x in pairs], -1), able)
         known = able.any(-1).numpy()
         return np.array([item.label for item in windows])[known], logits.numpy()[known]
@@ -224,12 +225,12 @@ def results(study: Study, notify: Notify) -> scores.Results:
         return "With audio" if study.encoders[name].kind == "audio_spectrum" else "All"
 
     rows: list[scores.Row] = [(recordings(x), x, *scores.mean_scores(alone[x])) for x in names]
-    columns = ("Recordings", "Modality", *scores.SCORE_COLUMNS)
+    columns: tuple[str, ...] = ("Recordings", "Modality", *scores.SCORE_COLUMNS)
     tables = [scores.Table("Each modality alone", columns, rows)]
     if fused:
         means = {key: scores.mean_scores(found) for key, found in fused.items()}
         rows = [
-            (key, _FUSION_NAMES[fusion], *row, np.mean([means[k, fusion][0] for k in experiments]))
+            (key, _FUSION_NAMES[fusion], *row, fmean(means[k, fusion][0] for k in experiments))
             for (key, fusion), row in means.items()
         ]
         columns = ("Recordings", "Fusion", *scores.SCORE_COLUMNS, "Avg Acc")

@@ -41,14 +41,14 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    random_cuts: int = Field(3, ge=1, le=100)
+    random_cuts: int = Field(default=3, ge=1, le=100)
     """Besides the whole recording, and one that starts 1 to 3 minutes before the first stress."""
-    every_s: int = Field(10, ge=1)
+    every_s: int = Field(default=10, ge=1)
     """The time between examples."""
-    ridge: float = Field(0.03, gt=0)
-    steady_logit: float = Field(-1.0, le=0)
+    ridge: float = Field(default=0.03, gt=0)
+    steady_logit: float = Field(default=-1.0, le=0)
     """The most that a head may say of a typical calm body that stays at its own baseline."""
-    own_weight: float = Field(3.0, gt=0)
+    own_weight: float = Field(default=3.0, gt=0)
     """How much more a head heeds a study that has its own kind of heart sensor."""
 
 
@@ -230,8 +230,8 @@ def tables(
     def name(head: int) -> str:
         return ", ".join(signals_of(head))
 
-    columns = ("Recordings with", "Using", "People", *scores.SCORE_COLUMNS)
-    columns += ("Rec, opening cut", "Rec, random cut")
+    cuts = ("Rec, opening cut", "Rec, random cut")
+    columns = ("Recordings with", "Using", "People", *scores.SCORE_COLUMNS, *cuts)
     rows: list[scores.Row] = [
         (name(study), name(using), len({item.person for item, _ in found}), *_row(found))
         for (study, using), found in tested.items()

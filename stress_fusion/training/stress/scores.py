@@ -79,4 +79,4 @@ def person_scores(labels: Array, logits: Array) -> Array:
 def mean_scores(people: Sequence[tuple[Array, Array]]) -> tuple[float, ...]:
     """`SCORE_COLUMNS` over each person's labels and logits; NaN if there are none."""
     scores = [person_scores(labels, logits) for labels, logits in people if len(labels)]
-    return tuple(np.mean(scores or [[np.nan] * len(SCORE_COLUMNS)], axis=0).tolist())
+    return tuple(np.mean(scores or [np.full(len(SCORE_COLUMNS), np.nan)], axis=0).tolist())
