@@ -12,8 +12,11 @@ TEST_EXTRAS := $(if $(ROS_DISTRO),test,test,ros-wheels)
 demo: $(VENV)/installed
 	$(BIN)/stress-fusion demo --out out/demo
 
+# The nodes run against the clock, so their tests get the computer to themselves.
+NODE_TESTS := test/stress_fusion/nodes
 test: lint
-	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore $(NODE_TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(NODE_TESTS)
 
 lint: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .

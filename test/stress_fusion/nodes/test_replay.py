@@ -25,6 +25,7 @@ def replay(graph, bag, model, *, separate=False, rig=""):
         graph.start(name, replay=True, model=model or "")
         for name in encoders + ["fusion"] * separate
     ]
+    graph.until_active("fusion" if separate else "pipeline_node")  # It has found our watcher.
     player = graph.start("player", bag=bag, rig=rig, rate=1000.0, lockstep=" ".join(encoders))
     assert graph.finish(player) == 0
     assert [node.stop() for node in nodes] == [0] * len(nodes)
