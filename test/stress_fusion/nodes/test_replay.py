@@ -4,6 +4,8 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from bodies import only, write_person
+from command_line import run
 from diagnostic_msgs.msg import DiagnosticArray
 from ros_graph import assert_same_scenes, events_of, offline_scenes
 from sensing import at
@@ -17,6 +19,12 @@ from stress_fusion.nodes.plan import hosts
 from stress_fusion.pipeline import EncoderBank, FeatureStream
 from stress_fusion.rig import load_rig
 from stress_fusion.runtime import Runtime
+
+TINY_PAPER = """
+extends: stress-paper
+networks: {stress: {settings: {window_s: 2, step_s: 1, hidden: 8}}}
+options: {m1: {frames: 32, epochs: 1, batch: 16}, m3: {steps: 3, batch: 4}}
+"""
 
 
 def replay(graph, bag, model, *, separate=False, rig=""):
@@ -165,3 +173,34 @@ def test_a_real_cars_raw_can_frames_give_its_speed_and_no_manoeuvre(graph, recor
     assert len(errors) > 170
     assert np.abs(errors).mean() < 0.15
     assert events_of(graph.events) == []
+
+
+@pytest.mark.parametrize("separate", [False, True], ids=["composed", "separate"])
+@pytest.mark.parametrize("paper", [False, True], ids=["default", "paper"])
+def test_stress_is_replayed_exactly(graph, separate, paper):
+    if separate:
+        pytest.importorskip("message_filters")
+    bags, cameras = graph.folder / "bags", ("thermal", "cabin_close") * paper
+    signals, seconds = only("heart_rate", "skin_conductance"), 12 if paper else 36
+    for seed in range(1 + paper):
+        write_person(bags / f"p{seed}", seconds, (6, 12), seed, signals, cameras)
+    model = graph.folder / "model" if paper else None
+    if paper:
+        recipe, dataset = graph.write("tiny.yaml", TINY_PAPER), graph.folder / "set"
+        run(
+            "dataset",
+            bags,
+            "--out",
+            dataset,
+            "--recipe",
+            recipe,
+            "--split",
+            "train",
+            "--workers",
+            1,
+        )
+        run("train", dataset, "--recipe", recipe, "--out", model)
+    replay(graph, bags / "p0", model, separate=separate)
+    scenes = offline_scenes(bags / "p0", model)
+    assert_same_scenes(graph.scenes, scenes)
+    assert "stress" in scenes[-1].probabilities
