@@ -35,7 +35,9 @@ class Settings:
     bag: Path | None = None
     """A recording to use in place of the simulated drive."""
     live_minutes: float = 10
-    """The length of the main live run."""
+    """The length of each live run with one camera."""
+    node_threads: int = 1
+    """For each backbone in a node."""
 
 
 class Figure(NamedTuple):

@@ -29,8 +29,13 @@ def measure(work: Callable[[], Value]) -> tuple[Cost, Value]:
     value = work()
     wall_s, cpu_s = time.perf_counter() - wall_s, sum(os.times()[:4]) - cpu_s
     # getrusage would also count the parent's peak, which a new process inherits.
-    (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return Cost(wall_s, cpu_s, int(peak_kb) / 1024), value
+    return Cost(wall_s, cpu_s, memory_mb("VmHWM")), value
+
+
+def memory_mb(kind: str) -> float:
+    """This process's memory: ``VmRSS`` now, or ``VmHWM`` at its peak."""
+    (size_kb,) = re.findall(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(size_kb) / 1024
 
 
 def alone(function: Callable[..., Value], *arguments: Any) -> Value:

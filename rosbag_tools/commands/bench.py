@@ -23,7 +23,7 @@ def bench(
         float, typer.Option(min=0.2, max=600, help="Length of the long recording.")
     ] = 60,
     live_minutes: Annotated[
-        float, typer.Option(min=0.1, max=600, help="Length of the main live run.")
+        float, typer.Option(min=0.1, max=600, help="Length of each live run with one camera.")
     ] = 10,
     bag: Annotated[
         Path | None, typer.Option(help="A short bag to use in place of the simulated drive.")
@@ -32,7 +32,8 @@ def bench(
     device: options.Device = "cpu",
     precision: options.Precision = "auto",
     threads: Annotated[
-        int | None, typer.Option(min=1, help="For each network. Without it, one for each core.")
+        int | None,
+        typer.Option(min=1, help="For each backbone. Without it, one a core; in the nodes, one."),
     ] = None,
 ) -> None:
     """Measure speed and memory on this computer, which should be doing nothing else."""
@@ -53,12 +54,11 @@ def bench(
     runtime.check()
     typer.echo(
         f"{core_count()} cores; backbones on {device} in {'bf16' if runtime.uses_bf16 else 'fp32'}"
-        f"; threads: {runtime.threads}. Ratios are of time on the clock."
+        f"; threads: {runtime.threads} offline and {threads or 1} in the nodes."
     )
     with TemporaryDirectory(prefix="stress-fusion-bench-") as folder:
-        settings = Settings(
-            Path(folder), load_model(model), runtime, seconds, minutes, bag, live_minutes
-        )
+        sizes = (seconds, minutes, bag, live_minutes, threads or 1)
+        settings = Settings(Path(folder), load_model(model), runtime, *sizes)
         for name in dict.fromkeys(sections or (name for name in SECTIONS if name != "live")):
             for figure in resolve_name(SECTIONS[name])(settings):
                 typer.echo(figure)

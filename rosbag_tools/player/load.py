@@ -1,9 +1,9 @@
 """The nodes of the live benchmark: drivers at full size, a bare receiver, and a watcher."""
 
-import json
 import struct
 import time
 from array import array
+from collections.abc import Callable
 from threading import Event
 from typing import Any
 
@@ -16,6 +16,9 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Image, Imu, PointCloud2, PointField
 
+from rosbag_tools.bench.meter import print_line
+from stress_fusion.encoders.pictures import resize
+from stress_fusion.nodes.base import message_class
 from stress_fusion.nodes.features import stamp_ns_of, tick_of
 from stress_fusion.nodes.parameters import RIG, declare
 from stress_fusion.rig import load_rig
@@ -23,13 +26,21 @@ from stress_fusion.ticks import SECOND_NS
 
 WIDTH, HEIGHT = 1920, 1200
 BEAMS, COLUMNS = 64, 1800
+CAN_FRAME = "can_msgs/msg/Frame"
 _STAMP = struct.Struct("<iI")
 _CDR_HEADER = 4
 
 
 def _image() -> Image:
-    pixels = np.random.default_rng(0).integers(0, 256, (HEIGHT // 40, WIDTH // 40, 3), np.uint8)
-    data = array("B", pixels.repeat(40, axis=0).repeat(40, axis=1).tobytes())
+    """A simulated street with a queue in it, so that there is something to track."""
+    from rosbag_tools.simulator.camera import Camera
+    from rosbag_tools.simulator.drawing.painter import Painter
+    from rosbag_tools.simulator.drive import simulate_drive
+
+    drive, rng = simulate_drive(1, scenarios=["queue"]), np.random.default_rng(0)
+    time_s = next(span.start_s for span in drive.labels if span.layer == "cause")
+    rgb = Painter(drive, Camera(rng), rng).frame(time_s, drive.actors_at(time_s))
+    data = array("B", resize(rgb, WIDTH, HEIGHT)[..., ::-1].tobytes())
     return Image(height=HEIGHT, width=WIDTH, step=3 * WIDTH, encoding="bgr8", data=data)
 
 
@@ -62,11 +73,18 @@ def _twist() -> TwistStamped:
     return message
 
 
-SENSORS: dict[str, tuple[Any, Any, int]] = {
-    "cameras": (Image, _image, 30),
-    "lidar": (PointCloud2, _sweep, 10),
-    "imu": (Imu, _imu, 120),
-    "odometry": (TwistStamped, _twist, 100),
+def _frame() -> Any:
+    """For the benchmark's DBC file, whose first signal is the speed."""
+    data = np.array([1000, 0, 0, 10], "<i2").view(np.uint8)
+    return message_class(CAN_FRAME)(id=1, dlc=8, data=data)
+
+
+SENSORS: dict[str, tuple[str, Callable[[], Any], int]] = {
+    "cameras": ("sensor_msgs/msg/Image", _image, 30),
+    "lidar": ("sensor_msgs/msg/PointCloud2", _sweep, 10),
+    "imu": ("sensor_msgs/msg/Imu", _imu, 120),
+    "signals": (CAN_FRAME, _frame, 100),
+    "odometry": ("geometry_msgs/msg/TwistStamped", _twist, 100),
 }
 """Type, message and rate, by the rig's key."""
 
@@ -92,12 +110,13 @@ class Drivers(_BenchNode):
         """Serialise each message once."""
         self._streams = [
             (
-                self.create_publisher(kind, topic, qos_profile_sensor_data),
+                self.create_publisher(message_class(kind), topic, qos_profile_sensor_data),
                 serialize_message(make()),
                 SECOND_NS // rate_hz,
             )
             for topic, (kind, make, rate_hz) in self.sensors.items()
         ]
+        print_line({"name": "drivers"})
 
     def serve(self, stopping: Event) -> None:
         """Send each when it is due, with a new stamp. Their phases drift against the ticks."""
@@ -119,7 +138,9 @@ class Receiver(_BenchNode):
     def prepare(self) -> None:
         """Subscribe."""
         for topic, (kind, _, _) in self.sensors.items():
-            self.create_subscription(kind, topic, lambda _: None, qos_profile_sensor_data)
+            self.create_subscription(
+                message_class(kind), topic, lambda _: None, qos_profile_sensor_data
+            )
         self.create_timer(1.0, lambda: None)
 
 
@@ -134,13 +155,10 @@ class Watcher(_BenchNode):
 
     def _take_scene(self, message: DiagnosticArray) -> None:
         delay_ms = (time.time_ns() - stamp_ns_of(message)) / 1e6
-        print(
-            json.dumps({"name": "scene", "tick": tick_of(message), "delay_ms": delay_ms}),
-            flush=True,
-        )
+        print_line({"name": "scene", "tick": tick_of(message), "delay_ms": delay_ms})
 
     def _take_health(self, message: DiagnosticArray) -> None:
         for status in message.status:
             if status.hardware_id == self.get_namespace():
                 values = {pair.key: pair.value for pair in status.values}
-                print(json.dumps({**values, "name": status.name.partition(": ")[2]}), flush=True)
+                print_line({**values, "name": status.name.partition(": ")[2]})
