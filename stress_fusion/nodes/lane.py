@@ -24,8 +24,13 @@ from stress_fusion.pipeline import EncoderBank
 from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Sample, Samples
+from stress_fusion.ticks import SECOND_NS, tick_time_ns
 
 Deliver = Callable[[str, Feature], object]
+REST_NS = SECOND_NS // 20
+"""Between polls. A subscription's queue holds this much of the busiest CAN bus."""
+FIRST_POLL_NS = SECOND_NS // 50
+"""After a tick, by when a fast input has a later sample."""
 
 
 def joined(ticks: Iterable[Samples]) -> Samples:
@@ -114,8 +119,7 @@ class Lane:
 
     def _forget(self) -> None:
         """Drop all that came before a jump. The encoder follows once the worker is free."""
-        if self._sensors:
-            self._sensors.queued()  # They would pass for new readings from a foreign clock.
+        self._take_queued(0)
         self._bank.inputs.reset()
         self._waiting.clear()
         self._outdated = True
@@ -131,32 +135,43 @@ class Lane:
         now_ns = self._node.now_ns()
         if now_ns and self._gate.set_time(now_ns):
             self._forget()
-            self._alarm.set(self._gate.deadline_ns, now_ns)
+            self._set_alarm(now_ns)
             return 0
         return now_ns
 
     def _receive(self, topic: str, arrivals: Sequence[Arrival]) -> None:
-        now_ns, inputs, gate = self._follow_clock(), self._bank.inputs, self._gate
-        if now_ns or topic in inputs.side_topics:
-            self._push(topic, arrivals, now_ns)
-        if gate.is_plausible(gate.tick) and inputs.complete(gate.tick):
-            self._close(gate.complete(gate.tick), now_ns)
+        self._push(topic, arrivals, self._follow_clock())
+        self._advance()
+
+    def _take_queued(self, now_ns: int) -> None:
+        for topic, arrivals in self._sensors.queued().items() if self._sensors else ():
+            self._push(topic, arrivals, now_ns and self._node.now_ns())
 
     def _push(self, topic: str, arrivals: Sequence[Arrival], now_ns: int) -> None:
-        for arrival in arrivals:
-            received_ns = arrival.received_ns(now_ns, self._simulated)
-            self._bank.inputs.push(topic, arrival.message, received_ns)
+        """Without a time, readings are dropped: they would pass for those of a foreign clock."""
+        inputs = self._bank.inputs
+        if now_ns or topic in inputs.side_topics:
+            for arrival in arrivals:
+                inputs.push(topic, arrival.message, arrival.received_ns(now_ns, self._simulated))
 
     def _advance(self) -> None:
         if now_ns := self._follow_clock():
-            ticks = self._gate.overdue()
-            if ticks and self._sensors and not self._simulated:
-                for topic, arrivals in self._sensors.queued().items():
-                    self._push(topic, arrivals, self._node.now_ns())
-            self._close(ticks, now_ns)
+            if not self._simulated:
+                self._take_queued(now_ns)
+            gate = self._gate
+            self._close(gate.overdue())
+            if self._sensors and self._bank.inputs.complete(gate.tick):
+                self._close(gate.complete(gate.tick))
+            self._set_alarm(now_ns)
 
-    def _close(self, ticks: range, now_ns: int) -> None:
-        self._alarm.set(self._gate.deadline_ns, now_ns)
+    def _set_alarm(self, now_ns: int) -> None:
+        at_ns = self._gate.deadline_ns
+        if self._sensors and self._sensors.need_polling:
+            first_ns = tick_time_ns(self._gate.tick) + FIRST_POLL_NS
+            at_ns = min(at_ns, now_ns + REST_NS, first_ns if now_ns < first_ns else at_ns)
+        self._alarm.set(at_ns, now_ns)
+
+    def _close(self, ticks: range) -> None:
         for tick in ticks:
             if self._sensors:
                 self._skipped += len(self._waiting) == self._waiting.maxlen

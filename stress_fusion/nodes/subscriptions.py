@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.utilities import get_rmw_implementation_identifier
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.nodes.base import ManagedNode, message_class
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Status
+from stress_fusion.nodes.discovery import POLL_S
 from stress_fusion.rig import Entry, Rig, check_topics, expected_type
 from stress_fusion.rig.entries import Camera, Qos
 from stress_fusion.rig.schema import info_topic
@@ -26,6 +29,7 @@ except ImportError:  # Humble
 LARGE_TYPES = ("Image", "CompressedImage", "PointCloud2")
 LARGE_DEPTH = 10
 SMALL_DEPTH = 400
+FAST_HZ = 25
 MAX_QUEUED_NS = 10 * SECOND_NS
 LARGE_IMAGE_REMEDY = (
     "Its CameraInfo arrives, so the images are probably too large for the transport. Start the "
@@ -46,6 +50,15 @@ class Arrival(NamedTuple):
         return self.system_ns if not simulated and 0 <= waited_ns < MAX_QUEUED_NS else now_ns
 
 
+class Switch(ReentrantCallbackGroup):
+    """While it is `polled`, the executor leaves a subscription's messages in their queue."""
+
+    polled = False
+
+    def can_execute(self, entity: object) -> bool:
+        return not self.polled
+
+
 def absolute(topic: str) -> str:
     """A rig's or a bag's topic in the graph. Sensors do not live in our namespace."""
     return "/" + topic.lstrip("/")
@@ -59,6 +72,7 @@ def subscribe(
     qos: QoSProfile,
     *,
     raw: bool = False,
+    switch: Switch | None = None,
 ) -> Any:
     """Subscribe so that `receive` gets all that has queued up at once.
 
@@ -72,7 +86,7 @@ def subscribe(
 
     events = SubscriptionEventCallbacks(use_default_callbacks=False)
     subscription = node.create_subscription(
-        kind, topic, drain, qos, raw=raw, event_callbacks=events
+        kind, topic, drain, qos, raw=raw, event_callbacks=events, callback_group=switch
     )
     return subscription
 
@@ -127,6 +141,9 @@ class _Topic:
     entry: Entry | None
     """None for a side topic, such as a CameraInfo."""
     subscription: Any = None
+    switch: Switch = field(default_factory=Switch)
+    count: int = 0
+    """Messages since the last refresh."""
     publishers: int = 0
     obstacle: str = ""
     heard_s: float | None = None
@@ -136,9 +153,17 @@ class _Topic:
     def path(self) -> str:
         return absolute(self.name)
 
+    def heard(self, arrivals: list[Arrival]) -> list[Arrival]:
+        self.heard_s, self.count = time.monotonic(), self.count + len(arrivals)
+        return arrivals
+
 
 class Sensors:
-    """Keeps a subscription to each topic of some inputs, and tells how they are doing."""
+    """Keeps a subscription to each topic of some inputs, and tells how they are doing.
+
+    Waking for an IMU message costs far more than reading it. So a fast topic with a deep queue
+    does not call `receive`, and its owner polls `queued`.
+    """
 
     def __init__(
         self,
@@ -154,11 +179,17 @@ class Sensors:
         topics = [_Topic(name, kind, None) for name, kind in inputs.side_topics.items()]
         topics += [_Topic(e.topic, expected_type(e), e) for e in entries]
         self._topics = {topic.path: topic for topic in topics}
+        # A message that waits must still tell when it came. Cyclone DDS stamps it when it is taken.
+        self._may_poll = "fastrtps" in get_rmw_implementation_identifier()
+        self._may_poll &= not node.setting("use_sim_time")
         self.refresh()
 
     def refresh(self) -> None:
-        """Look at the publishers, and subscribe anew where they ask for something else."""
+        """Every `POLL_S`: see which topics are fast, and follow what their publishers ask for."""
         for topic in self._topics.values():
+            deep = topic.subscription and topic.subscription.qos_profile.depth >= SMALL_DEPTH
+            topic.switch.polled = bool(self._may_poll and deep and topic.count > FAST_HZ * POLL_S)
+            topic.count = 0
             try:
                 self._follow(topic)
             except StressFusionError as error:
@@ -166,12 +197,17 @@ class Sensors:
                 if topic.entry is None and topic.publishers:
                     self._node.note(side_topic_note(topic.path, error))
 
+    @property
+    def need_polling(self) -> bool:
+        """Whether some messages come only through `queued`."""
+        return any(topic.switch.polled for topic in self._topics.values())
+
     def queued(self) -> dict[str, list[Arrival]]:
-        """Take the readings that the executor has not handed over yet."""
+        """Take the messages that the executor has not handed over."""
         queued = {}
         for topic in self._topics.values():
-            if topic.entry and topic.subscription and (arrivals := _queued(topic.subscription)):
-                queued[topic.name], topic.heard_s = arrivals, time.monotonic()
+            if topic.subscription and (arrivals := _queued(topic.subscription)):
+                queued[topic.name] = topic.heard(arrivals)
         return queued
 
     def close(self) -> None:
@@ -217,12 +253,13 @@ class Sensors:
             return
 
         def receive(arrivals: list[Arrival]) -> None:
-            topic.heard_s = time.monotonic()
-            self._receive(topic.name, arrivals)
+            self._receive(topic.name, topic.heard(arrivals))
 
         self._unsubscribe(topic)
         kind = message_class(topic.type)
-        topic.subscription = subscribe(self._node, kind, topic.path, receive, qos)
+        topic.subscription = subscribe(
+            self._node, kind, topic.path, receive, qos, switch=topic.switch
+        )
 
     def _unsubscribe(self, topic: _Topic) -> None:
         if topic.subscription:
