@@ -33,6 +33,9 @@ class Runtime:
     precision: str = "auto"
     """``fp32``, ``bf16``, or ``auto`` for the fastest that the processor has."""
     threads: int = 1
+    """For one run of a graph."""
+    streams: int = 1
+    """How many runs of one graph may be under way at once. They share its weights."""
 
     def __post_init__(self) -> None:
         for name, choices in (("device", tuple(PROVIDERS)), ("precision", PRECISIONS)):
@@ -89,7 +92,7 @@ STAND_INS: dict[Path, Engine] = {}
 
 
 class Graph:
-    """An ONNX graph, ready to run. One thread at a time may use it."""
+    """An ONNX graph, ready to run from any thread."""
 
     inputs: dict[str, tuple[Any, ...]]
     """The shape of each input. A size that is free is not a positive number."""
@@ -138,23 +141,23 @@ class _OpenVino:
     """Compiles for each input size, so that position codes and the like are folded in fp32."""
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        self._key = (path, path.stat().st_mtime_ns, runtime.threads)
+        self._key = (path, path.stat().st_mtime_ns, runtime)
         self.inputs = {
             item.any_name: tuple(
                 size.get_length() if size.is_static else None for size in item.partial_shape
             )
             for item in _read(path, self._key[1]).inputs
         }
-        self._shapes: Shapes = ()
-        self._request: Any = None
+        self._compiled: tuple[Shapes, Any] = ((), None)
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         shapes = tuple((name, array.shape) for name, array in inputs.items())
-        if shapes != self._shapes:
+        compiled_for, compiled = self._compiled
+        if shapes != compiled_for:
             with _compiling:
-                self._request = _compile(*self._key, shapes).create_infer_request()
-            self._shapes = shapes
-        outputs = self._request.infer(dict(inputs))
+                compiled = _compile(*self._key, shapes)
+            self._compiled = shapes, compiled
+        outputs = compiled.create_infer_request().infer(dict(inputs))
         return {port.any_name: array for port, array in outputs.items()}
 
 
@@ -195,14 +198,14 @@ def _read(path: Path, _modified_ns: int) -> Any:
 
 
 @lru_cache(maxsize=4)
-def _compile(path: Path, modified_ns: int, threads: int, shapes: Shapes) -> Any:
+def _compile(path: Path, modified_ns: int, runtime: Runtime, shapes: Shapes) -> Any:
     """Cached, so that several cameras, and one bag after another, share the work and memory."""
     model = _read(path, modified_ns).clone()
     model.reshape({name: list(shape) for name, shape in shapes})
     settings = {
         "INFERENCE_PRECISION_HINT": "bf16",
-        "INFERENCE_NUM_THREADS": threads,
-        "NUM_STREAMS": 1,
+        "INFERENCE_NUM_THREADS": runtime.threads * runtime.streams,
+        "NUM_STREAMS": runtime.streams,
         "ENABLE_CPU_PINNING": False,
     }
     return _openvino_core().compile_model(model, "CPU", settings)

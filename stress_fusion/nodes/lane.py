@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from rclpy.exceptions import InvalidHandle
@@ -22,6 +23,7 @@ from stress_fusion.nodes.discovery import POLL_S, adds_to
 from stress_fusion.nodes.subscriptions import Arrival, Sensors
 from stress_fusion.pipeline import EncoderBank
 from stress_fusion.rig import Rig
+from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Sample, Samples
 from stress_fusion.ticks import SECOND_NS, tick_time_ns
@@ -58,7 +60,7 @@ class Lane:
         deliver: Deliver,
     ) -> None:
         self._node, self._name, self._deliver = node, name, deliver
-        self._load = lambda rig: EncoderBank(rig, {name: spec}, runtime, node.note)
+        self._spec, self._runtime = spec, runtime
         self._channels = build_encoder(spec).channels
         self._rig = rig or NO_RIG
         self._bank = self._load(self._rig)
@@ -105,6 +107,12 @@ class Lane:
             yield Status(name, WARN, "It is slower than the ticks, so it skips some.", values)
         else:
             yield Status(name, OK, "running", values)
+
+    def _load(self, rig: Rig) -> EncoderBank:
+        # The cameras' lanes share one copy of their backbone, and must not queue for it.
+        cameras = len(rig.cameras.keys() & set(OUTSIDE_CAMERAS))
+        runtime = replace(self._runtime, streams=max(cameras, 1))
+        return EncoderBank(rig, {self._name: self._spec}, runtime, self._node.note)
 
     def _open(self) -> None:
         if self._bank.encoders:
