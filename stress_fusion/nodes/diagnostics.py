@@ -34,8 +34,8 @@ class Durations:
         self._seconds.append(seconds)
 
     def is_slow(self) -> bool:
-        """Whether a recent run took longer than a tick."""
-        return max(self._seconds, default=0.0) > TICK_S
+        """Whether several recent runs took longer than a tick. The first compiles, so one may."""
+        return sum(seconds > TICK_S for seconds in self._seconds) > 1
 
     def values(self, name: str) -> dict[str, float]:
         """The mean and the longest, in milliseconds."""

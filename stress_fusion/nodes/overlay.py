@@ -117,6 +117,8 @@ class Overlay:
 
     def _take_scene(self, message: DiagnosticArray) -> None:
         self._scene = message
+        for topic, arrivals in self._sensors.queued().items() if self._sensors else ():
+            self._receive(topic, arrivals)
         for channel, samples in self._inputs.take(tick_of(message)).items():
             self._recent[channel].append(samples[-1])
         if self._settled.is_canceled():

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -37,6 +38,16 @@ def test_a_graph_takes_any_free_size_and_keeps_its_earlier_results(path, precisi
     assert graph.inputs["x"][1] == 64
     for x, y in zip(inputs, results, strict=True):
         np.testing.assert_allclose(y, x @ WEIGHTS, atol=tolerance)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_runs_at_the_same_time_give_what_each_gives_alone(path, precision):
+    rng = np.random.default_rng(2)
+    inputs = [{"x": rng.normal(size=(8, 64)).astype(np.float32)} for _ in range(60)]
+    alone, shared = (Graph(path, Runtime(precision=precision, streams=count)) for count in (1, 3))
+    with ThreadPoolExecutor(3) as pool:
+        results = [item["y"] for item in pool.map(shared.run, inputs)]
+    np.testing.assert_array_equal(results, [alone.run(item)["y"] for item in inputs])
 
 
 @pytest.mark.parametrize(

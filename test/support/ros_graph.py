@@ -39,6 +39,8 @@ class Process:
                 env=environment,
                 cwd=log_file.parent,
                 start_new_session=True,
+                # A background job ignores SIGINT, and `ros2 launch` would inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     @property
@@ -48,6 +50,9 @@ class Process:
     @property
     def ended(self):
         return self.popen.poll() is not None
+
+    def proc(self, name):
+        return Path(f"/proc/{self.popen.pid}/{name}").read_text()
 
     def stop(self, number=signal.SIGINT):
         self.popen.send_signal(number)

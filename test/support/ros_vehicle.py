@@ -1,5 +1,7 @@
 """Sensor drivers and a simulated clock that a test moves, as fast as the nodes can follow."""
 
+from collections import Counter
+
 from geometry_msgs.msg import TwistStamped
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
@@ -33,7 +35,7 @@ class Vehicle:
         self._graph = graph
         self._scenes = graph.scenes if scenes is None else scenes
         self._clock = graph.node.create_publisher(Clock, "/clock", qos_profile_sensor_data)
-        self.publishers, self.sensors = {}, {}
+        self.publishers, self.sensors, self.sent = {}, {}, Counter()
         self.tick = FIRST_TICK
         self.now_ns = tick_time_ns(self.tick) - STEP_NS
 
@@ -53,15 +55,16 @@ class Vehicle:
         if hasattr(message, "header"):
             message.header.stamp = stamp_of(stamp_ns or self.now_ns)
         self.publishers[topic].publish(message)
+        self.sent[topic] += 1
 
-    def run_in_real_time(self):
-        """In place of `drive`: send ten times a second on the system's clock."""
+    def run_in_real_time(self, rate_hz=10):
+        """In place of `drive`: send regularly, on the system's clock."""
 
         def sense():
             for topic, make in self.sensors.items():
                 self.send(topic, make(), self._graph.node.get_clock().now().nanoseconds)
 
-        self._graph.node.create_timer(0.1, sense)
+        self._graph.node.create_timer(1 / rate_hz, sense)
 
     def jump(self, ticks):
         """Set the clock, and hold it until every node must have seen that."""

@@ -116,4 +116,5 @@ def test_torch_is_never_loaded(tmp_path):
         "import sys; from rosbag_tools.cli import app; "
         "app(sys.argv[1:], standalone_mode=False); assert 'torch' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code, "inspect", path], check=True, capture_output=True)
+    for arguments in (["--help"], ["inspect", path]):
+        subprocess.run([sys.executable, "-c", code, *arguments], check=True, capture_output=True)

@@ -1,6 +1,7 @@
 """What goes wrong in a vehicle, on real processes: ticks go on, and nothing needs a restart."""
 
 import math
+import re
 import signal
 from array import array
 
@@ -126,6 +127,65 @@ def test_wild_stamps_and_bad_messages_cost_only_themselves(graph, probe):
     graph.until(lambda: int(graph.values("pipeline_node: input imu")["drops"]) >= 1)
     assert graph.values("pipeline_node: input imu")["clock_offset_s"] == "0.000"
     assert_unbroken(graph)
+
+
+def test_fast_sensors_on_the_system_clock_lose_nothing_through_faults(graph, names, motion_probe):
+    """At this rate the nodes poll their subscriptions."""
+    rig, topic = graph.write("rig.yaml", RIG), "/vehicle/twist"
+    for name in names:
+        graph.start(name, model=motion_probe, rig=rig)
+    graph.until_active(*names)
+    vehicle = Vehicle(graph).connect("/imu/data", imu, 400).connect(topic, twist, 400)
+    graph.spin(1)
+    vehicle.run_in_real_time(100)
+
+    def until_known(layers):
+        graph.until(lambda: [known_layers(s) for s in graph.scenes[-5:]] == [layers] * 5)
+
+    until_known(BOTH)
+    broken = serialize_message(twist())[:30]
+    noise = graph.node.create_timer(0.01, lambda: vehicle.publishers[topic].publish(broken))
+    vehicle.send(topic, twist(), 2**31 * SECOND_NS - 1)
+    vehicle.send(topic, twist(math.nan), graph.node.get_clock().now().nanoseconds)
+    count = len(graph.scenes)
+    graph.until(lambda: len(graph.scenes) > count + 9)
+    until_known(BOTH)
+    noise.cancel()
+
+    del vehicle.sensors[topic]
+    until_known({"goal"})
+    vehicle.sensors[topic] = twist
+    until_known(BOTH)
+    vehicle.sensors.clear()
+    status = f"{names[0]}: input imu"
+    graph.until(lambda: int(graph.values(status)["count"]) == vehicle.sent["/imu/data"])
+    assert graph.values(status)["drops"] == "0"
+    assert_unbroken(graph)
+
+
+def test_images_do_not_pile_up_while_the_clock_stands_still(graph, tmp_path):
+    model = write_rule_model(tmp_path / "model").folder
+    rig = graph.write("rig.yaml", "cameras: {front: /image}\n")
+    node = graph.start(
+        graph.write("slow.py", SLOW_DETECTOR), model=model, rig=rig, use_sim_time=True
+    )
+    graph.until_active("pipeline_node")
+    image = Image(height=250, width=400, step=1200, encoding="rgb8", data=bytes(300_000))
+    vehicle = Vehicle(graph).connect("/image", lambda: image)
+    vehicle.jump(0)
+
+    def memory_mb_after(count):
+        def send():
+            for _ in range(5):
+                vehicle.send("/image", image)
+
+        status = "pipeline_node: input cameras.front"
+        graph.until(lambda: int(graph.values(status)["count"]) >= count, send)
+        return int(re.search(r"VmRSS:\s*(\d+)", node.proc("status"))[1]) / 1024
+
+    before_mb = memory_mb_after(100)
+    count = int(graph.values("pipeline_node: input cameras.front")["count"])
+    assert memory_mb_after(count + 300) - before_mb < 30, "they would take 90 MB"
 
 
 def test_an_encoder_is_killed_and_restarted(graph, motion_probe):

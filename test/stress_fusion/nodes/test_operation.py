@@ -91,6 +91,15 @@ def test_outputs_follow_the_namespace_and_are_never_taken_for_inputs(graph, prob
     assert absent == (find_spec("vision_msgs") is None)
 
 
+def test_the_default_model_runs_without_torch(graph):
+    node = graph.start("pipeline_node", rig=graph.write("rig.yaml", RIG))
+    Vehicle(graph).connect_motion().run_in_real_time()
+    graph.until(lambda: graph.scenes and known_layers(graph.scenes[-1]) == {"goal", "action"})
+    libraries = node.proc("maps")
+    assert "onnxruntime" in libraries
+    assert "libtorch" not in libraries
+
+
 def test_an_ambiguity_names_the_candidates(graph, motion_probe):
     for topic in ("/one/image_raw", "/another/image_raw"):
         graph.node.create_publisher(Image, topic, 1)

@@ -4,8 +4,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profi
 from std_msgs.msg import Int32
 
 from stress_fusion.nodes.base import LATCHED
+from stress_fusion.nodes.diagnostics import Durations
 from stress_fusion.nodes.lane import joined
-from stress_fusion.nodes.subscriptions import matching_qos, subscribe
+from stress_fusion.nodes.subscriptions import Switch, matching_qos, subscribe
 from stress_fusion.rig.entries import Qos
 
 IMU = "sensor_msgs/msg/Imu"
@@ -43,6 +44,31 @@ def test_a_backlog_comes_at_once_with_the_times_at_which_it_arrived(graph):
     assert [item.message.data for item in batch] == [0, 1, 2, 3, 4]
     assert all(before_ns <= item.received_ns(now_ns, False) < now_ns for item in batch)
     assert {item.received_ns(now_ns, simulated=True) for item in batch} == {now_ns}
+
+
+def test_a_polled_subscription_keeps_its_messages_and_their_times(graph):
+    batches, switch = [], Switch()
+    switch.polled = True
+    subscribe(graph.node, Int32, "/numbers", batches.append, QoSProfile(depth=10), switch=switch)
+    publisher = graph.node.create_publisher(Int32, "/numbers", 10)
+    graph.until(publisher.get_subscription_count)
+    for number in range(3):
+        publisher.publish(Int32(data=number))
+        graph.spin(0.1)
+    assert not batches
+    switch.polled = False
+    (batch,) = graph.until(lambda: batches)
+    assert [item.message.data for item in batch] == [0, 1, 2]
+    assert batch[2].system_ns - batch[1].system_ns > 10**7
+
+
+def test_one_slow_run_does_not_make_a_stage_slow():
+    durations = Durations()
+    for seconds in (2.0, 0.1, 0.1):
+        durations.add(seconds)
+    assert not durations.is_slow()
+    durations.add(0.4)
+    assert durations.is_slow()
 
 
 def test_skipped_ticks_keep_their_readings_in_order():
