@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rosbag_tools.bags import Bag, BagWriter, rig_for
+from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.bags.search import DETECTIONS_FILE
 from rosbag_tools.label_files import write_eaf
 from rosbag_tools.playback import Playback
@@ -98,8 +99,7 @@ def run_job(job: Job, progress: Progress | None = None) -> Results:
 
 def _inputs_of(job: Job, bag: Bag, rig: Rig) -> dict[str, str]:
     definitions = [signal.dbc for signal in rig.signals.values() if signal.dbc]
-    for path in job.msg_files:
-        definitions += sorted(path.rglob("*.msg")) if path.is_dir() else [path]
+    definitions += msg_files_in(job.msg_files)
     graphs = map(job.model.graph_path, job.model.manifest.networks)
     return {
         "bag": digest_of_ends(bag.files),

@@ -89,17 +89,23 @@ class Codec:
         return _store(self._name, definitions)
 
 
+def msg_files_in(paths: Iterable[Path | str]) -> list[Path]:
+    """These files, and the ``.msg`` files below these folders."""
+    files = []
+    for path in map(Path, paths):
+        found = sorted(path.rglob("*.msg")) if path.is_dir() else [path]
+        if not found or not found[0].is_file():
+            raise StressFusionError(f"There is no .msg file at {path}.")
+        files += [file.absolute() for file in found]
+    return files
+
+
 class Catalogue:
     """Finds the definition of each channel's type, once, and only when it is read."""
 
     def __init__(self, msg_files: Iterable[Path | str] = ()) -> None:
-        self._files: list[Path] = []
+        self._files = msg_files_in(msg_files)
         self._codecs: dict[tuple[str, str, str], Codec] = {}
-        for path in map(Path, msg_files):
-            found = sorted(path.rglob("*.msg")) if path.is_dir() else [path]
-            if not found or not found[0].is_file():
-                raise StressFusionError(f"There is no .msg file at {path}.")
-            self._files += [file.absolute() for file in found]
 
     def codec(self, channel: Channel) -> Codec:
         """Raises `StressFusionError` if the type is not defined."""

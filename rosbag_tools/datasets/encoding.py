@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rosbag_tools.bags import Bag
+from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.playback import Playback
 from rosbag_tools.report.page import duration
 from rosbag_tools.results.digests import digest_of_files
@@ -66,7 +67,8 @@ class BagOrigin:
             entries[channel] = entry.model_dump(mode="json", exclude={"qos"}, exclude_defaults=True)
             if dbc := getattr(entry, "dbc", None):
                 entries[channel]["dbc"] = digest_of_files([dbc])
-        return [entries, self.rig.latency_ns, self.rig.base_frame, list(map(str, self.msg_files))]
+        definitions = [digest_of_files([path]) for path in msg_files_in(self.msg_files)]
+        return [entries, self.rig.latency_ns, self.rig.base_frame, definitions]
 
     def encode(
         self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify

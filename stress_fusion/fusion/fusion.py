@@ -21,11 +21,10 @@ from stress_fusion.ticks import MAX_GAP_TICKS, SECOND_NS, tick_time_ns
 class _Network:
     """One exported network, and its recurrent state."""
 
-    def __init__(self, model: Model, name: str) -> None:
+    def __init__(self, model: Model, name: str, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.layers = model.manifest.networks[name].layers
         self._graph = Graph(model.graph_path(name), Runtime(precision="fp32"))
         self.inputs = [name for name in self._graph.inputs if name != "state"]
-        shapes = observation_shapes(model.manifest.encoders)
         for item in self.inputs:
             if self._graph.inputs[item][2:] != shapes.get(item):
                 raise StressFusionError(
@@ -70,11 +69,11 @@ class Fusion:
     """Runs a model's networks over whichever features arrive, and finds the events."""
 
     def __init__(self, model: Model) -> None:
-        self._encoders = model.manifest.encoders
         self._layers = model.manifest.layers
-        self._networks = [_Network(model, name) for name in model.manifest.networks]
-        self._wanted = {name for network in self._networks for name in network.inputs}
-        self._observer = Observer(self._encoders, self._wanted)
+        shapes = observation_shapes(model.manifest.encoders)
+        self._networks = [_Network(model, name, shapes) for name in model.manifest.networks]
+        wanted = {name for network in self._networks for name in network.inputs}
+        self._observer = Observer(model.manifest.encoders, wanted)
         self._events = EventTracker(self._layers)
         self._tick: int | None = None
 
@@ -122,7 +121,7 @@ class Fusion:
         """End the drive and forget it. Gives the events that were still running."""
         running = tuple(self._events.finish())
         self._events = EventTracker(self._layers)
-        self._observer = Observer(self._encoders, self._wanted, self._observer.tracker.next_id)
+        self._observer.reset()
         self._tick = None
         for network in self._networks:
             network.reset()

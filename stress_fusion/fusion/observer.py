@@ -65,18 +65,21 @@ class Observation:
 class Observer:
     """Keeps each encoder's newest feature, and works out the `wanted` arrays from them."""
 
-    def __init__(
-        self, encoders: Mapping[str, EncoderSpec], wanted: Collection[str], first_track: int = 0
-    ) -> None:
+    def __init__(self, encoders: Mapping[str, EncoderSpec], wanted: Collection[str]) -> None:
         self._sizes = feature_sizes(encoders)
         self._raw = [name for name in encoders if {name, f"{name}_known"} & set(wanted)]
         self._tracking = bool({"objects", "space"} & set(wanted))
         self._wanted = tuple(wanted)
+        self.tracker = Tracker()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the drive. Tracks go on counting, so that no number is used twice."""
         self._held: dict[str, Feature] = {}
         self._motion = MotionEstimator()
         self._ego = Ego()
         self._path = Path()
-        self.tracker = Tracker(first_track)
+        self.tracker = Tracker(self.tracker.next_id)
 
     def step(self, tick: int, features: Mapping[str, Feature]) -> Observation:
         """Observe one tick, given the features that came since the last."""

@@ -69,6 +69,14 @@ def test_only_what_changed_is_encoded_again(dataset, bags, out, tmp_path):
     assert "drive-1: encoded can, imu_gps" in dataset(bag.with_name("drive-1"))
 
 
+def test_a_changed_message_definition_is_noticed(dataset, bags, tmp_path):
+    definition = tmp_path / "car_msgs" / "msg" / "Wheels.msg"
+    definition.parent.mkdir(parents=True)
+    for text, words in (("int8 a", "encoded"), ("int8 a", "cached"), ("uint8 a", "encoded")):
+        definition.write_text(text)
+        assert f"drive-0: {words}" in dataset(bags / "drive-0", "--msg", tmp_path / "car_msgs")
+
+
 def test_annotated_classes_are_those_named_or_else_those_that_occur(dataset, bags, out):
     (bags / "drive-1" / "labels.csv").write_text(HEADER)
     (bags / "drive-2" / "labels.csv").write_text(HEADER + "1,2,cause,sign\n3,4,cause,unknown\n")
