@@ -20,7 +20,8 @@ from stress_fusion.manifest import EncoderSpec
 from stress_fusion.nodes.base import NO_RIG, Alarm, ManagedNode
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Durations, Status
 from stress_fusion.nodes.discovery import POLL_S, adds_to
-from stress_fusion.nodes.subscriptions import Arrival, Sensors
+from stress_fusion.nodes.subscriptions import Arrival
+from stress_fusion.nodes.topics import Sensors
 from stress_fusion.pipeline import EncoderBank
 from stress_fusion.rig import Rig
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS

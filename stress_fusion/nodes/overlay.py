@@ -21,7 +21,8 @@ from stress_fusion.nodes.diagnostics import ERROR, OK, Status
 from stress_fusion.nodes.discovery import POLL_S, Discovery, adds_to
 from stress_fusion.nodes.features import stamp_ns_of, stamp_of, tick_of
 from stress_fusion.nodes.parameters import Parameter
-from stress_fusion.nodes.subscriptions import Arrival, Sensors
+from stress_fusion.nodes.subscriptions import Arrival
+from stress_fusion.nodes.topics import Sensors
 from stress_fusion.rig import Rig, parse_rig
 from stress_fusion.scene import SceneObject
 from stress_fusion.sensors.inputs import Inputs

@@ -16,7 +16,8 @@ from stress_fusion.nodes.base import LATCHED, ManagedNode, message_class
 from stress_fusion.nodes.diagnostics import OK, Durations, Status
 from stress_fusion.nodes.lane import Deliver
 from stress_fusion.nodes.lockstep import Cue, Progress, Recording
-from stress_fusion.nodes.subscriptions import Arrival, input_status, subscribe
+from stress_fusion.nodes.subscriptions import Arrival, subscribe
+from stress_fusion.nodes.topics import input_status
 from stress_fusion.pipeline import EncodedTick, EncoderBank, FeatureStream
 from stress_fusion.rig import parse_rig
 from stress_fusion.runtime import Runtime

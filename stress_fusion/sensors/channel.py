@@ -10,6 +10,7 @@ from typing import Any
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig import Entry
 from stress_fusion.sensors.clock import Clock
+from stress_fusion.sensors.messages import payload
 from stress_fusion.sensors.reader import Reader
 from stress_fusion.sensors.samples import Sample, Samples
 from stress_fusion.ticks import SECOND_NS
@@ -57,6 +58,7 @@ class Channel:
         self._received_ns: int | None = None
         self._counts: deque[tuple[int, int]] = deque(maxlen=12)
         self._last_error = ""
+        self._repeated: bytes | str | None = None
 
     def push(self, message: Any, received_ns: int) -> None:
         """Take a message."""
@@ -71,6 +73,8 @@ class Channel:
                 stamp = self._stamp_of(message)
                 stamp_ns = stamp.sec * SECOND_NS + stamp.nanosec
             placed_ns = self._clock.place(stamp_ns, received_ns)
+            if self._clock.has_stopped(received_ns):
+                self._refuse_repeat(value)
         except Exception as error:  # a message can be anything, and must not stop a node
             self.drop(error)
             return
@@ -134,6 +138,16 @@ class Channel:
             self._drops,
             self._last_error,
         )
+
+    def _refuse_repeat(self, value: Any) -> None:
+        """A driver that has lost its sensor may go on sending the last reading."""
+        content = payload(value.data).tobytes() if hasattr(value, "data") else repr(value)
+        before, self._repeated = self._repeated, content
+        if content == before:
+            raise StressFusionError(
+                "It repeats an old reading with its old stamp. If that is no fault of the sensor, "
+                "set 'clock: receive' in the rig."
+            )
 
 
 def _stamp_reader(message: Any) -> Callable[[Any], Any] | None:

@@ -15,6 +15,8 @@ STEP_AFTER_NS = 300 * MS
 """Stamps that are off for this long, all by the same, show a clock that was set."""
 BATCH_NS = 50 * MS
 """Messages that come within this time may share a stamp."""
+STOPPED_AFTER_NS = 1500 * MS
+"""Longer than stamps in whole seconds stand still."""
 DRIFT = 1000
 """A sensor's clock is taken to lose at most one part in this many."""
 
@@ -38,6 +40,7 @@ class Clock:
         self.offset_ns = 0
         """What is being added to the stamps."""
         self._as_stamped = False
+        self._first_stamp_ns: int | None = None
         self._stamp_ns: int | None = None
         self._received_ns = 0
         self._placed_ns = 0
@@ -61,6 +64,11 @@ class Clock:
         self._placed_ns = max(self._placed_ns, placed_ns)
         return self._placed_ns
 
+    def has_stopped(self, received_ns: int) -> bool:
+        """Whether stamps that used to advance stood still until the message just placed."""
+        waited_ns = received_ns - self._received_ns
+        return waited_ns > STOPPED_AFTER_NS and self._stamp_ns != self._first_stamp_ns
+
     def _estimate(self, stamp_ns: int | None, received_ns: int) -> int:
         if stamp_ns is None or self._mode == "receive":
             placed_ns = received_ns + self._shift_ns
@@ -83,6 +91,8 @@ class Clock:
             if self.offset_ns or not MIN_DELAY_NS <= received_ns - placed_ns <= MAX_DELAY_NS:
                 self._follow(received_ns - placed_ns, received_ns)
                 placed_ns += self.offset_ns
+            if self._stamp_ns is None:
+                self._first_stamp_ns = stamp_ns
             self._stamp_ns, self._received_ns, self._stray = stamp_ns, received_ns, None
         return placed_ns
 

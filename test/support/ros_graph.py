@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
@@ -21,6 +22,9 @@ from stress_fusion.pipeline import Pipeline
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE_S = 120
 """Only a failing test waits this long."""
+FAST_DDS_ONLY = pytest.mark.skipif(
+    "fastrtps" not in rclpy.get_rmw_implementation_identifier(), reason="this is not Fast DDS"
+)
 
 _domains = itertools.count(os.getpid() * 7)
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 4

@@ -2,6 +2,7 @@
 
 import os
 import re
+from array import array
 from importlib.util import find_spec
 
 import pytest
@@ -11,8 +12,9 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
-from ros_graph import ROOT, known_layers
+from ros_graph import FAST_DDS_ONLY, ROOT, known_layers
 from ros_vehicle import RIG, Vehicle, imu, twist
+from rule_model import write_rule_model
 from sensor_msgs.msg import CameraInfo, Image, NavSatFix
 
 from stress_fusion.encoders.registry import KINDS
@@ -134,6 +136,32 @@ def test_diagnostics_name_each_kind_of_silence(graph, probe):
     for channel, words in expected.items():
         graph.until(lambda c=channel, w=words: w in graph.says(f"pipeline_node: input {c}"))
     assert graph.scenes
+
+
+@FAST_DDS_ONLY
+def test_images_that_are_lost_on_the_way_are_counted_and_the_remedy_is_named(graph, tmp_path):
+    """By default it loses the large ones. What was sent before the node came is no loss."""
+    small, large = (
+        Image(
+            height=rows, width=1920, step=5760, encoding="rgb8", data=array("B", bytes(5760 * rows))
+        )
+        for rows in (1, 1200)
+    )
+    publisher = graph.node.create_publisher(Image, "/image", qos_profile_sensor_data)
+    images = [small]
+    graph.node.create_timer(0.1, lambda: [publisher.publish(image) for image in images])
+    rig = graph.write("rig.yaml", "cameras: {front: {topic: /image, detections: /boxes}}")
+    graph.start("camera_encoder", model=write_rule_model(tmp_path / "model").folder, rig=rig)
+    status = "camera_encoder: input cameras.front"
+    graph.until(lambda: graph.says(status) == "receiving")
+    assert graph.values(status)["lost"] == "0"
+
+    images += [large, large]
+    graph.until(lambda: "loses many messages" in graph.says(status))
+    assert "config/fastdds_camera.xml" in graph.says(status)
+    assert int(graph.values(status)["lost"]) > 10
+    del images[1:]
+    graph.until(lambda: graph.says(status) == "receiving")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import time
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from ros_graph import FAST_DDS_ONLY
 from std_msgs.msg import Int32
 
 from stress_fusion.nodes.base import LATCHED
@@ -30,6 +31,7 @@ def test_an_old_reading_is_not_asked_for_but_an_old_calibration_is():
     assert calibration.durability == DurabilityPolicy.TRANSIENT_LOCAL
 
 
+@FAST_DDS_ONLY
 def test_a_backlog_comes_at_once_with_the_times_at_which_it_arrived(graph):
     batches = []
     subscribe(graph.node, Int32, "/numbers", batches.append, QoSProfile(depth=10))
@@ -46,6 +48,7 @@ def test_a_backlog_comes_at_once_with_the_times_at_which_it_arrived(graph):
     assert {item.received_ns(now_ns, simulated=True) for item in batch} == {now_ns}
 
 
+@FAST_DDS_ONLY
 def test_a_polled_subscription_keeps_its_messages_and_their_times(graph):
     batches, switch = [], Switch()
     switch.polled = True

@@ -22,6 +22,7 @@ from stress_fusion.ticks import SECOND_NS, tick_at_or_after, tick_time_ns
 
 TICK = tick_at_or_after(START_NS)
 YEAR_S = 365 * 86400
+GREY = np.full((4, 4), 99, np.uint8)
 
 
 def place(stamp_of, rig="odometry: /v", count=200, hz=20):
@@ -83,6 +84,30 @@ def test_a_backlog_is_not_taken_for_fresh():
     samples = samples_of(inputs_for("odometry: /v"), messages, "odometry")
     assert all(stamp == at(value[0]) for stamp, value in samples)
     assert not any(2 < value[0] < 6.5 for _, value in samples)
+
+
+@pytest.mark.parametrize(
+    ("rig", "channel", "make"),
+    [
+        ("odometry: /v", "odometry", lambda stamp_ns: twist(stamp_ns, 5.0)),
+        ("cameras: {front: /v}", "cameras.front", lambda ns: image(GREY, "mono8", stamp_ns=ns)),
+    ],
+)
+def test_a_driver_that_repeats_its_last_message_is_not_taken_for_alive(rig, channel, make):
+    notes = []
+    messages = [("/v", make(at(2 if 2 < t < 8 else t)), at(t)) for t in np.arange(100) / 10]
+    samples = samples_of(inputs_for(rig, notes), messages, channel)
+    times_s = [(stamp_ns - START_NS) / SECOND_NS for stamp_ns, _ in samples]
+    assert not [time_s for time_s in times_s if 3.7 < time_s < 8]
+    assert len([time_s for time_s in times_s if time_s >= 8]) == 20
+    assert "repeats an old reading" in notes[0]
+
+
+def test_readings_still_count_if_only_their_stamps_stop_or_those_never_ran():
+    times, notes = place(lambda t: at(min(t, 2)))
+    assert len(times) == 200 and not notes
+    messages = [("/v", twist(at(0), 0.0), at(t / 10)) for t in range(100)]
+    assert len(samples_of(inputs_for("odometry: /v"), messages, "odometry")) == 100
 
 
 def test_the_rig_can_choose_the_clock_and_shift_it():

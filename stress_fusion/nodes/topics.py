@@ -1,0 +1,225 @@
+"""A rig's topics in the graph: following their publishers, and telling how they are doing."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.utilities import get_rmw_implementation_identifier
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.nodes.base import ManagedNode, message_class
+from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Status
+from stress_fusion.nodes.discovery import POLL_S
+from stress_fusion.nodes.subscriptions import (
+    SMALL_DEPTH,
+    Arrival,
+    Switch,
+    absolute,
+    matching_qos,
+    qos_mismatch,
+    subscribe,
+    take_queued,
+)
+from stress_fusion.rig import Entry, Rig, check_topics, expected_type
+from stress_fusion.rig.entries import Camera, Qos
+from stress_fusion.rig.schema import info_topic
+from stress_fusion.sensors.inputs import InputHealth, Inputs
+from stress_fusion.ticks import SECOND_NS
+
+FAST_HZ = 25
+MAX_LOST_SHARE = 0.25
+_FADE = 0.98
+LARGE_IMAGE_REMEDY = (
+    "The images are probably too large for the transport. Start the camera driver with "
+    "FASTRTPS_DEFAULT_PROFILES_FILE set to stress_fusion's config/fastdds_camera.xml, or make it "
+    "publish reliably or compressed."
+)
+
+
+@dataclass
+class _Topic:
+    """One topic, and the state of our subscription to it."""
+
+    name: str
+    """As the rig has it."""
+    type: str | None
+    entry: Entry | None
+    """None for a side topic, such as a CameraInfo."""
+    subscription: Any = None
+    switch: Switch = field(default_factory=Switch)
+    count: int = 0
+    """Messages since the last refresh."""
+    lost: int = 0
+    lost_share: float = 0.0
+    """Of about the last fifty messages."""
+    publishers: int = 0
+    obstacle: str = ""
+    heard_s: float | None = None
+    since_s: float = field(default_factory=time.monotonic)
+
+    @property
+    def path(self) -> str:
+        return absolute(self.name)
+
+    @property
+    def has_raw_images(self) -> bool:
+        return self.type == "sensor_msgs/msg/Image"
+
+    def heard(self, arrivals: list[Arrival]) -> list[Arrival]:
+        self.heard_s, self.count = time.monotonic(), self.count + len(arrivals)
+        self.lost_share *= _FADE ** len(arrivals)
+        return arrivals
+
+    def lose(self, event: Any) -> None:
+        self.lost += event.total_count_change
+        self.lost_share = 1 - (1 - self.lost_share) * _FADE**event.total_count_change
+
+
+class Sensors:
+    """Keeps a subscription to each topic of some inputs, and tells how they are doing.
+
+    Waking for an IMU message costs far more than reading it. So a fast topic with a deep queue
+    does not call `receive`, and its owner polls `queued`.
+    """
+
+    def __init__(
+        self,
+        node: ManagedNode,
+        rig: Rig,
+        inputs: Inputs,
+        receive: Callable[[str, list[Arrival]], object],
+    ) -> None:
+        self._node, self._rig, self._inputs, self._receive = node, rig, inputs, receive
+        self._counts: dict[str, tuple[int, float]] = {}
+        """Each channel's number of usable messages, and when it was seen to grow."""
+        entries = [rig.entries[channel] for channel in inputs.health()]
+        topics = [_Topic(name, kind, None) for name, kind in inputs.side_topics.items()]
+        topics += [_Topic(e.topic, expected_type(e), e) for e in entries]
+        self._topics = {topic.path: topic for topic in topics}
+        # A message that waits must still tell when it came. Cyclone DDS stamps it when it is taken.
+        self._may_poll = "fastrtps" in get_rmw_implementation_identifier()
+        self._may_poll &= not node.setting("use_sim_time")
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Every `POLL_S`: see which topics are fast, and follow what their publishers ask for."""
+        for topic in self._topics.values():
+            deep = topic.subscription and topic.subscription.qos_profile.depth >= SMALL_DEPTH
+            topic.switch.polled = bool(self._may_poll and deep and topic.count > FAST_HZ * POLL_S)
+            topic.count = 0
+            try:
+                self._follow(topic)
+            except StressFusionError as error:
+                topic.obstacle = str(error)
+                if topic.entry is None and topic.publishers:
+                    self._node.note(side_topic_note(topic.path, error))
+
+    @property
+    def need_polling(self) -> bool:
+        """Whether some messages come only through `queued`."""
+        return any(topic.switch.polled for topic in self._topics.values())
+
+    def queued(self) -> dict[str, list[Arrival]]:
+        """Take the messages that the executor has not handed over."""
+        queued = {}
+        for topic in self._topics.values():
+            if topic.subscription and (arrivals := take_queued(topic.subscription)):
+                queued[topic.name] = topic.heard(arrivals)
+        return queued
+
+    def close(self) -> None:
+        """Unsubscribe."""
+        for topic in self._topics.values():
+            self._unsubscribe(topic)
+
+    def statuses(self) -> Iterable[Status]:
+        """One for each channel."""
+        now_ns = self._node.now_ns()
+        for channel, health in self._inputs.health().items():
+            topic = self._topics[absolute(health.topic)]
+            name, level, message, values = input_status(channel, health, now_ns)
+            if self._counts.get(channel, (None,))[0] != health.count:
+                self._counts[channel] = health.count, time.monotonic()
+            if topic.obstacle or not self._is_recent(topic.heard_s):
+                level, message = self._silence(topic)
+            elif now_ns and not self._is_recent(self._counts[channel][1]):
+                level, message = WARN, f"{topic.path} arrives, but holds nothing usable."
+            elif topic.lost_share > MAX_LOST_SHARE:
+                level, message = WARN, f"{topic.path} loses many messages on the way."
+                message += f" {LARGE_IMAGE_REMEDY}" * topic.has_raw_images
+            if topic.subscription:
+                qos = topic.subscription.qos_profile.reliability.short_key
+                values = {**values, "lost": topic.lost, "qos": qos}
+            yield Status(name, level, message, values)
+
+    def _follow(self, topic: _Topic) -> None:
+        try:
+            publishers = self._node.get_publishers_info_by_topic(topic.path)
+        except (RuntimeError, InvalidTopicNameException) as error:
+            raise StressFusionError("that is not a valid ROS 2 topic name") from error
+        topic.publishers, topic.obstacle = len(publishers), ""
+        if not publishers and (topic.subscription or not topic.type or not topic.entry):
+            return
+        if publishers and all(item.topic_type != topic.type for item in publishers):
+            self._unsubscribe(topic)
+            if topic.entry:
+                check_topics(self._rig, {topic.path: publishers[0].topic_type})
+            topic.type = publishers[0].topic_type
+        assert topic.type
+        offers = [item.qos_profile for item in publishers if item.topic_type == topic.type]
+        wish = topic.entry.qos if topic.entry else Qos()
+        qos = matching_qos(topic.type, offers, wish, latched=topic.entry is None)
+        topic.obstacle = qos_mismatch(qos, offers)
+        if topic.subscription and topic.subscription.qos_profile == qos:
+            return
+
+        def receive(arrivals: list[Arrival]) -> None:
+            self._receive(topic.name, topic.heard(arrivals))
+
+        self._unsubscribe(topic)
+        kind = message_class(topic.type)
+        topic.subscription = subscribe(
+            self._node, kind, topic.path, receive, qos, switch=topic.switch, lose=topic.lose
+        )
+
+    def _unsubscribe(self, topic: _Topic) -> None:
+        if topic.subscription:
+            self._node.destroy_subscription(topic.subscription)
+            topic.subscription = None
+
+    def _is_recent(self, when_s: float | None) -> bool:
+        return when_s is not None and time.monotonic() - when_s <= self._node.setting("stale_s")
+
+    def _silence(self, topic: _Topic) -> tuple[bytes, str]:
+        if topic.obstacle:
+            return ERROR, f"{topic.path} is incompatible: {topic.obstacle.rstrip('.')}."
+        if self._is_recent(topic.since_s):
+            return OK, "waiting"
+        if not topic.publishers:
+            return ERROR, f"{topic.path} is missing: nobody publishes it."
+        state = "is missing: nothing has" if topic.heard_s is None else "is stale: nothing more has"
+        message = f"{topic.path} {state} arrived from its publisher."
+        if isinstance(topic.entry, Camera) and topic.has_raw_images:
+            info = self._topics.get(absolute(info_topic(topic.entry)))
+            if info and self._is_recent(info.heard_s):
+                message += f" Its CameraInfo arrives. {LARGE_IMAGE_REMEDY}"
+        return ERROR, message
+
+
+def side_topic_note(topic: str, error: StressFusionError) -> str:
+    """What to say of a side topic that cannot be read."""
+    return f"{topic} is not read, because {error}. The rig must give what it would have told."
+
+
+def input_status(channel: str, health: InputHealth, now_ns: int) -> Status:
+    """A channel's figures."""
+    values: dict[str, Any] = {"topic": health.topic, "count": health.count}
+    values |= {"rate_hz": float(health.rate_hz), "drops": health.drops}
+    values["clock_offset_s"] = float(health.clock_offset_s)
+    if health.last_received_ns is not None:
+        values["age_s"] = (now_ns - health.last_received_ns) / SECOND_NS
+    if health.last_error:
+        values["last_error"] = health.last_error
+    return Status(f"input {channel}", OK, "receiving", values)
