@@ -16,7 +16,7 @@ from stress_fusion.nodes.base import LATCHED, ManagedNode, message_class
 from stress_fusion.nodes.diagnostics import OK, Durations, Status
 from stress_fusion.nodes.lane import Deliver
 from stress_fusion.nodes.lockstep import Cue, Progress, Recording
-from stress_fusion.nodes.subscriptions import Arrival, subscribe
+from stress_fusion.nodes.subscriptions import Arrival, Inbox
 from stress_fusion.nodes.topics import input_status
 from stress_fusion.pipeline import EncodedTick, EncoderBank, FeatureStream
 from stress_fusion.rig import parse_rig
@@ -67,8 +67,8 @@ class Replay:
             self._arrived[topic] = deque()
             channel, receive = recording.channel_for(topic), partial(self._receive, topic)
             # Serialised, because DDS would silently drop a malformed message that a cue counts.
-            subscription = subscribe(node, kind, channel, receive, lockstep.LOSSLESS, raw=True)
-            node.until_inactive.callback(node.destroy_subscription, subscription)
+            inbox = Inbox(node, kind, channel, receive, lockstep.LOSSLESS, raw=True)
+            node.until_inactive.callback(inbox.close)
         ready = Progress(node=node.get_name(), reads=sorted(bank.inputs.topics))
         self._progress.publish(ready.to_message())
 

@@ -1,11 +1,12 @@
 """Subscribing to a sensor: a QoS that suits its publishers, and taking messages in batches."""
 
+import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
 
 from stress_fusion.nodes.base import ManagedNode
 from stress_fusion.rig.entries import Qos
@@ -35,57 +36,78 @@ class Arrival(NamedTuple):
         return self.system_ns if not simulated and 0 <= waited_ns < MAX_QUEUED_NS else now_ns
 
 
-class Switch(ReentrantCallbackGroup):
-    """While it is `polled`, the executor leaves a subscription's messages in their queue."""
+class Receipts:
+    """Works out when a publisher's messages arrived, from when they were sent by its clock."""
 
-    polled = False
+    def __init__(self) -> None:
+        self._delay_ns: int | None = None
 
-    def can_execute(self, entity: object) -> bool:
-        return not (self.polled and isinstance(entity, Subscription))
+    def estimate(self, sent_ns: int, since_ns: int, now_ns: int) -> int:
+        """For a message that came between two times. The delay changes only as far as it must."""
+        guess_ns = now_ns if self._delay_ns is None else sent_ns + self._delay_ns
+        arrived_ns = min(max(guess_ns, since_ns), now_ns)
+        self._delay_ns = arrived_ns - sent_ns if sent_ns else None
+        return arrived_ns
 
 
-def absolute(topic: str) -> str:
-    """A rig's or a bag's topic in the graph. Sensors do not live in our namespace."""
-    return "/" + topic.lstrip("/")
-
-
-def subscribe(
-    node: ManagedNode,
-    kind: Any,
-    topic: str,
-    receive: Callable[[list[Arrival]], object],
-    qos: QoSProfile,
-    *,
-    raw: bool = False,
-    switch: Switch | None = None,
-    lose: Callable[[Any], object] | None = None,
-) -> Any:
-    """Subscribe so that `receive` gets all that has queued up at once.
+class Inbox(ReentrantCallbackGroup):
+    """A subscription that hands `receive` all that has queued up at once.
 
     The executor's round costs many times more than a small message does, so a node that went
     one by one would never catch up with a CAN bus after a delay.
     """
 
-    def drain(first: Any) -> None:
-        rest = take_queued(subscription)
-        receive([Arrival(first, rest[0].system_ns if rest else 0), *rest])
+    polled = False
+    """Whether the executor is to leave the messages where they are, for `take`."""
 
-    events = SubscriptionEventCallbacks(message_lost=lose, use_default_callbacks=False)
-    subscription = node.create_subscription(
-        kind, topic, drain, qos, raw=raw, event_callbacks=events, callback_group=switch
-    )
-    return subscription
+    def __init__(
+        self,
+        node: ManagedNode,
+        kind: Any,
+        topic: str,
+        receive: Callable[[list[Arrival]], object],
+        qos: QoSProfile,
+        *,
+        raw: bool = False,
+        lose: Callable[[Any], None] | None = None,
+    ) -> None:
+        def drain(first: Any) -> None:
+            rest = self.take()
+            receive([Arrival(first, rest[0].system_ns if rest else 0), *rest])
+
+        super().__init__()
+        self.qos = qos
+        self._receipts, self._emptied_ns = Receipts(), time.time_ns()
+        events = SubscriptionEventCallbacks(message_lost=lose, use_default_callbacks=False)
+        self._subscription = node.create_subscription(
+            kind, topic, drain, qos, raw=raw, event_callbacks=events, callback_group=self
+        )
+        self.close = partial(node.destroy_subscription, self._subscription)
+
+    def can_execute(self, entity: object) -> bool:
+        return not (self.polled and entity is self._subscription)
+
+    def take(self) -> list[Arrival]:
+        """At most one queue's worth, or a fast publisher could keep us here for ever."""
+        arrivals: list[Arrival] = []
+        subscription, started_ns = self._subscription, time.time_ns()
+        with subscription.handle:
+            while len(arrivals) < (self.qos.depth or SMALL_DEPTH) and (
+                taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)
+            ):
+                message, info = taken
+                system_ns = info.get("received_timestamp") or started_ns
+                if system_ns >= started_ns:  # Cyclone DDS tells only when a message was taken.
+                    sent_ns = info.get("source_timestamp") or 0
+                    system_ns = self._receipts.estimate(sent_ns, self._emptied_ns, time.time_ns())
+                arrivals.append(Arrival(message, system_ns))
+        self._emptied_ns = started_ns
+        return arrivals
 
 
-def take_queued(subscription: Any) -> list[Arrival]:
-    """At most one queue's worth, or a fast publisher could keep us here for ever."""
-    arrivals: list[Arrival] = []
-    with subscription.handle:
-        while len(arrivals) < (subscription.qos_profile.depth or SMALL_DEPTH) and (
-            taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        ):
-            arrivals.append(Arrival(taken[0], taken[1].get("received_timestamp") or 0))
-    return arrivals
+def absolute(topic: str) -> str:
+    """A rig's or a bag's topic in the graph. Sensors do not live in our namespace."""
+    return "/" + topic.lstrip("/")
 
 
 def matching_qos(type_name: str, offers: Sequence[Any], wish: Qos, latched: bool) -> QoSProfile:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.utilities import get_rmw_implementation_identifier
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.nodes.base import ManagedNode, message_class
@@ -15,12 +14,10 @@ from stress_fusion.nodes.discovery import POLL_S
 from stress_fusion.nodes.subscriptions import (
     SMALL_DEPTH,
     Arrival,
-    Switch,
+    Inbox,
     absolute,
     matching_qos,
     qos_mismatch,
-    subscribe,
-    take_queued,
 )
 from stress_fusion.rig import Entry, Rig, check_topics, expected_type
 from stress_fusion.rig.entries import Camera, Qos
@@ -32,9 +29,9 @@ FAST_HZ = 25
 MAX_LOST_SHARE = 0.25
 _FADE = 0.98
 LARGE_IMAGE_REMEDY = (
-    "The images are probably too large for the transport. Start the camera driver with "
-    "FASTRTPS_DEFAULT_PROFILES_FILE set to stress_fusion's config/fastdds_camera.xml, or make it "
-    "publish reliably or compressed."
+    "The images are probably too large for the transport. With Fast DDS, start the camera driver "
+    "with FASTRTPS_DEFAULT_PROFILES_FILE set to stress_fusion's config/fastdds_camera.xml; with "
+    "Cyclone DDS, raise SocketReceiveBufferSize here. Or publish reliably or compressed."
 )
 
 
@@ -47,8 +44,7 @@ class _Topic:
     type: str | None
     entry: Entry | None
     """None for a side topic, such as a CameraInfo."""
-    subscription: Any = None
-    switch: Switch = field(default_factory=Switch)
+    inbox: Inbox | None = None
     count: int = 0
     """Messages since the last refresh."""
     lost: int = 0
@@ -98,16 +94,15 @@ class Sensors:
         topics = [_Topic(name, kind, None) for name, kind in inputs.side_topics.items()]
         topics += [_Topic(e.topic, expected_type(e), e) for e in entries]
         self._topics = {topic.path: topic for topic in topics}
-        # A message that waits must still tell when it came. Cyclone DDS stamps it when it is taken.
-        self._may_poll = "fastrtps" in get_rmw_implementation_identifier()
-        self._may_poll &= not node.setting("use_sim_time")
+        # A message that waits can tell when it came only by the system's clock.
+        self._may_poll = not node.setting("use_sim_time")
         self.refresh()
 
     def refresh(self) -> None:
         """Every `POLL_S`: see which topics are fast, and follow what their publishers ask for."""
         for topic in self._topics.values():
-            deep = topic.subscription and topic.subscription.qos_profile.depth >= SMALL_DEPTH
-            topic.switch.polled = bool(self._may_poll and deep and topic.count > FAST_HZ * POLL_S)
+            if self._may_poll and topic.inbox and topic.inbox.qos.depth >= SMALL_DEPTH:
+                topic.inbox.polled = topic.count > FAST_HZ * POLL_S
             topic.count = 0
             try:
                 self._follow(topic)
@@ -119,13 +114,13 @@ class Sensors:
     @property
     def need_polling(self) -> bool:
         """Whether some messages come only through `queued`."""
-        return any(topic.switch.polled for topic in self._topics.values())
+        return any(topic.inbox and topic.inbox.polled for topic in self._topics.values())
 
     def queued(self) -> dict[str, list[Arrival]]:
         """Take the messages that the executor has not handed over."""
         queued = {}
         for topic in self._topics.values():
-            if topic.subscription and (arrivals := take_queued(topic.subscription)):
+            if topic.inbox and (arrivals := topic.inbox.take()):
                 queued[topic.name] = topic.heard(arrivals)
         return queued
 
@@ -149,8 +144,8 @@ class Sensors:
             elif topic.lost_share > MAX_LOST_SHARE:
                 level, message = WARN, f"{topic.path} loses many messages on the way."
                 message += f" {LARGE_IMAGE_REMEDY}" * topic.has_raw_images
-            if topic.subscription:
-                qos = topic.subscription.qos_profile.reliability.short_key
+            if topic.inbox:
+                qos = topic.inbox.qos.reliability.short_key
                 values = {**values, "lost": topic.lost, "qos": qos}
             yield Status(name, level, message, values)
 
@@ -160,7 +155,7 @@ class Sensors:
         except (RuntimeError, InvalidTopicNameException) as error:
             raise StressFusionError("that is not a valid ROS 2 topic name") from error
         topic.publishers, topic.obstacle = len(publishers), ""
-        if not publishers and (topic.subscription or not topic.type or not topic.entry):
+        if not publishers and (topic.inbox or not topic.type or not topic.entry):
             return
         if publishers and all(item.topic_type != topic.type for item in publishers):
             self._unsubscribe(topic)
@@ -172,7 +167,7 @@ class Sensors:
         wish = topic.entry.qos if topic.entry else Qos()
         qos = matching_qos(topic.type, offers, wish, latched=topic.entry is None)
         topic.obstacle = qos_mismatch(qos, offers)
-        if topic.subscription and topic.subscription.qos_profile == qos:
+        if topic.inbox and topic.inbox.qos == qos:
             return
 
         def receive(arrivals: list[Arrival]) -> None:
@@ -180,14 +175,12 @@ class Sensors:
 
         self._unsubscribe(topic)
         kind = message_class(topic.type)
-        topic.subscription = subscribe(
-            self._node, kind, topic.path, receive, qos, switch=topic.switch, lose=topic.lose
-        )
+        topic.inbox = Inbox(self._node, kind, topic.path, receive, qos, lose=topic.lose)
 
     def _unsubscribe(self, topic: _Topic) -> None:
-        if topic.subscription:
-            self._node.destroy_subscription(topic.subscription)
-            topic.subscription = None
+        if topic.inbox:
+            topic.inbox.close()
+            topic.inbox = None
 
     def _is_recent(self, when_s: float | None) -> bool:
         return when_s is not None and time.monotonic() - when_s <= self._node.setting("stale_s")

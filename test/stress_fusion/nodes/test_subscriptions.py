@@ -1,5 +1,6 @@
 import time
 
+import pytest
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from ros_graph import FAST_DDS_ONLY
 from std_msgs.msg import Int32
@@ -7,7 +8,7 @@ from std_msgs.msg import Int32
 from stress_fusion.nodes.base import LATCHED
 from stress_fusion.nodes.diagnostics import Durations
 from stress_fusion.nodes.lane import joined
-from stress_fusion.nodes.subscriptions import Switch, matching_qos, subscribe
+from stress_fusion.nodes.subscriptions import Inbox, Receipts, matching_qos
 from stress_fusion.rig.entries import Qos
 
 IMU = "sensor_msgs/msg/Imu"
@@ -34,7 +35,7 @@ def test_an_old_reading_is_not_asked_for_but_an_old_calibration_is():
 @FAST_DDS_ONLY
 def test_a_backlog_comes_at_once_with_the_times_at_which_it_arrived(graph):
     batches = []
-    subscribe(graph.node, Int32, "/numbers", batches.append, QoSProfile(depth=10))
+    Inbox(graph.node, Int32, "/numbers", batches.append, QoSProfile(depth=10))
     publisher = graph.node.create_publisher(Int32, "/numbers", 10)
     graph.until(publisher.get_subscription_count)
     before_ns = time.time_ns()
@@ -48,21 +49,32 @@ def test_a_backlog_comes_at_once_with_the_times_at_which_it_arrived(graph):
     assert {item.received_ns(now_ns, simulated=True) for item in batch} == {now_ns}
 
 
-@FAST_DDS_ONLY
-def test_a_polled_subscription_keeps_its_messages_and_their_times(graph):
-    batches, switch = [], Switch()
-    switch.polled = True
-    subscribe(graph.node, Int32, "/numbers", batches.append, QoSProfile(depth=10), switch=switch)
+def test_a_polled_inbox_keeps_its_messages_and_their_times(graph):
+    batches = []
+    inbox = Inbox(graph.node, Int32, "/numbers", batches.append, QoSProfile(depth=10))
+    inbox.polled = True
     publisher = graph.node.create_publisher(Int32, "/numbers", 10)
     graph.until(publisher.get_subscription_count)
+    publisher.publish(Int32())
+    graph.until(inbox.take)
     for number in range(3):
         publisher.publish(Int32(data=number))
-        graph.spin(0.1)
+        graph.spin(0.2)
+    first, second, third = inbox.take()
+    assert [item.message.data for item in (first, second, third)] == [0, 1, 2]
+    assert second.system_ns - first.system_ns > 10**8
     assert not batches
-    switch.polled = False
-    (batch,) = graph.until(lambda: batches)
-    assert [item.message.data for item in batch] == [0, 1, 2]
-    assert batch[2].system_ns - batch[1].system_ns > 10**7
+
+
+@pytest.mark.parametrize("skew", [0, 37_000, -37_000])
+def test_receipts_are_worked_out_from_another_computers_clock_even_if_that_is_set(skew):
+    receipts, errors = Receipts(), []
+    for arrived in range(100_000, 110_000, 7):
+        sent = arrived - 2 + skew - 5000 * (arrived > 105_000)
+        polled = arrived // 50 * 50
+        errors.append(abs(receipts.estimate(sent, polled, polled + 50) - arrived))
+    assert max(errors) <= 50
+    assert max(errors[100:700] + errors[820:]) <= 1
 
 
 def test_one_slow_run_does_not_make_a_stage_slow():
