@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  For the process of a camera driver that publishes raw images over Fast DDS:
+  For the process of a driver that publishes raw images or large clouds over Fast DDS:
 
     FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds_camera.xml ros2 launch your_camera ...
 

@@ -28,8 +28,9 @@ from stress_fusion.ticks import SECOND_NS
 FAST_HZ = 25
 MAX_LOST_SHARE = 0.25
 _FADE = 0.98
-LARGE_IMAGE_REMEDY = (
-    "The images are probably too large for the transport. With Fast DDS, start the camera driver "
+_RAW_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/PointCloud2")
+TOO_LARGE_REMEDY = (
+    "The messages are probably too large for the transport. With Fast DDS, start their driver "
     "with FASTRTPS_DEFAULT_PROFILES_FILE set to stress_fusion's config/fastdds_camera.xml; with "
     "Cyclone DDS, raise SocketReceiveBufferSize here. Or publish reliably or compressed."
 )
@@ -60,8 +61,8 @@ class _Topic:
         return absolute(self.name)
 
     @property
-    def has_raw_images(self) -> bool:
-        return self.type == "sensor_msgs/msg/Image"
+    def is_lossy(self) -> bool:
+        return self.lost_share > MAX_LOST_SHARE
 
     def heard(self, arrivals: list[Arrival]) -> list[Arrival]:
         self.heard_s, self.count = time.monotonic(), self.count + len(arrivals)
@@ -141,9 +142,9 @@ class Sensors:
                 level, message = self._silence(topic)
             elif now_ns and not self._is_recent(self._counts[channel][1]):
                 level, message = WARN, f"{topic.path} arrives, but holds nothing usable."
-            elif topic.lost_share > MAX_LOST_SHARE:
-                level, message = WARN, f"{topic.path} loses many messages on the way."
-                message += f" {LARGE_IMAGE_REMEDY}" * topic.has_raw_images
+            elif topic.is_lossy:
+                level = WARN
+                message = f"{topic.path} loses many messages on the way.{self._remedy(topic)}"
             if topic.inbox:
                 qos = topic.inbox.qos.reliability.short_key
                 values = {**values, "lost": topic.lost, "qos": qos}
@@ -193,12 +194,17 @@ class Sensors:
         if not topic.publishers:
             return ERROR, f"{topic.path} is missing: nobody publishes it."
         state = "is missing: nothing has" if topic.heard_s is None else "is stale: nothing more has"
-        message = f"{topic.path} {state} arrived from its publisher."
-        if isinstance(topic.entry, Camera) and topic.has_raw_images:
+        return ERROR, f"{topic.path} {state} arrived from its publisher.{self._remedy(topic)}"
+
+    def _remedy(self, topic: _Topic) -> str:
+        """If there are signs that the driver works, and its messages are too large."""
+        if topic.type not in _RAW_TYPES:
+            return ""
+        if isinstance(topic.entry, Camera):
             info = self._topics.get(absolute(info_topic(topic.entry)))
             if info and self._is_recent(info.heard_s):
-                message += f" Its CameraInfo arrives. {LARGE_IMAGE_REMEDY}"
-        return ERROR, message
+                return f" Its CameraInfo arrives. {TOO_LARGE_REMEDY}"
+        return f" {TOO_LARGE_REMEDY}" if topic.is_lossy else ""
 
 
 def side_topic_note(topic: str, error: StressFusionError) -> str:
