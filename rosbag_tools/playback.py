@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 from rosbag_tools.bags import Bag
-from stress_fusion.encoders.base import Feature
+from stress_fusion.encoders.base import Encoder, Feature
 from stress_fusion.errors import StressFusionError
 from stress_fusion.manifest import EncoderSpec
 from stress_fusion.pipeline import EncodedTick, EncoderBank, FeatureStream, Notify
@@ -17,15 +17,15 @@ from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Frame, Picture, Samples
 
-TICKS_AHEAD = 2
 BATCH_TICKS = 90
 _OUTSIDE = frozenset(f"cameras.{name}" for name in OUTSIDE_CAMERAS)
 
 
 class _OverlappedBank(EncoderBank):
-    """Gives each encoder of images a thread. Its features are blank until they are collected.
+    """Encodes images on other threads. Those features are blank until they are collected.
 
-    An encoder still sees its ticks one by one and in order, so the results do not change.
+    Stateless encoders share a pool in which each thread takes a whole frame, so that none waits
+    for another. Any other encoder sees its ticks in order, so the results do not change.
     """
 
     def __init__(
@@ -33,13 +33,19 @@ class _OverlappedBank(EncoderBank):
     ) -> None:
         super().__init__(rig, specs, runtime, notify)
         images = {channel for channel in rig.channels if channel.startswith("cameras.")}
+        pool = ThreadPoolExecutor(runtime.threads)
         self.threads = {
-            name: ThreadPoolExecutor(1)
+            name: pool if encoder.stateless else ThreadPoolExecutor(1)
             for name, encoder in self.encoders.items()
             if images & set(encoder.channels)
         }
         self._pending: deque[Future[Feature]] = deque()
         self._widths: dict[str, int | None] = {}
+
+    def runtime_for(self, encoder: Encoder, runtime: Runtime) -> Runtime:
+        if encoder.stateless:
+            return replace(runtime, threads=1, streams=runtime.threads)
+        return runtime
 
     def encode(self, name: str, tick: int, samples: Samples) -> Feature:
         if name not in self.threads:
@@ -91,6 +97,7 @@ class Playback:
         self._bag = bag
         self._bank = _OverlappedBank(rig, specs, runtime, notify)
         self._stream = FeatureStream(self._bank, rig.latency_ns, bag.start_ns)
+        self._ticks_ahead = runtime.threads + 1
         self.inputs = self._bank.inputs
         self.silences_ns = dict.fromkeys(self.inputs.health(), 0)
         """By channel, the longest wait for a message, as seen whenever a tick closed."""
@@ -106,7 +113,7 @@ class Playback:
         try:
             for encoded in self._closed_ticks():
                 ahead.append(encoded)
-                if len(ahead) > TICKS_AHEAD:
+                if len(ahead) > self._ticks_ahead:
                     yield self._bank.collect(ahead.popleft())
             yield from map(self._bank.collect, ahead)
         finally:

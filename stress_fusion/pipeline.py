@@ -43,7 +43,11 @@ class EncoderBank:
         self._notify = notify
         self._failed: set[str] = set()
         for encoder in self.encoders.values():
-            encoder.load(rig.channels & set(encoder.channels), runtime)
+            encoder.load(rig.channels & set(encoder.channels), self.runtime_for(encoder, runtime))
+
+    def runtime_for(self, encoder: Encoder, runtime: Runtime) -> Runtime:
+        """How an encoder is to spend the bank's threads."""
+        return runtime
 
     def encode(self, name: str, tick: int, samples: Samples) -> Feature:
         """Run one encoder. A message that cannot be decoded costs that feature and no more."""

@@ -118,18 +118,8 @@ class Graph:
 
 class _OnnxRuntime:
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        onnxruntime = _onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = runtime.threads
-        options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        providers = PROVIDERS[runtime.device]
-        self._session = onnxruntime.InferenceSession(path, options, providers=providers)
-        # It carries on with the processor when a provider is installed but fails, then or later.
-        if providers[0] not in self._session.get_providers():
-            raise runtime.absent()
-        self._session.disable_fallback()
+        with _compiling:
+            self._session = _session(path, path.stat().st_ctime_ns, runtime)
         self.inputs = {item.name: tuple(item.shape) for item in self._session.get_inputs()}
         self._outputs = [item.name for item in self._session.get_outputs()]
 
@@ -141,7 +131,7 @@ class _OpenVino:
     """Compiles for each input size, so that position codes and the like are folded in fp32."""
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        self._key = (path, path.stat().st_mtime_ns, runtime)
+        self._key = (path, path.stat().st_ctime_ns, runtime)
         self.inputs = {
             item.any_name: tuple(
                 size.get_length() if size.is_static else None for size in item.partial_shape
@@ -177,6 +167,24 @@ def _onnxruntime() -> Any:
     return onnxruntime
 
 
+@lru_cache(maxsize=6)
+def _session(path: Path, _changed_ns: int, runtime: Runtime) -> Any:
+    """Cached, for the same reason as `_compile`."""
+    onnxruntime = _onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = runtime.threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    providers = PROVIDERS[runtime.device]
+    session = onnxruntime.InferenceSession(path, options, providers=providers)
+    # It carries on with the processor when a provider is installed but fails, then or later.
+    if providers[0] not in session.get_providers():
+        raise runtime.absent()
+    session.disable_fallback()
+    return session
+
+
 @cache
 def _openvino_core() -> Any:
     # Its model converter reports to Intel on being imported. We do not need it, and openvino
@@ -193,14 +201,14 @@ def _openvino_core() -> Any:
 
 
 @lru_cache(maxsize=2)
-def _read(path: Path, _modified_ns: int) -> Any:
+def _read(path: Path, _changed_ns: int) -> Any:
     return _openvino_core().read_model(path)
 
 
 @lru_cache(maxsize=4)
-def _compile(path: Path, modified_ns: int, runtime: Runtime, shapes: Shapes) -> Any:
+def _compile(path: Path, changed_ns: int, runtime: Runtime, shapes: Shapes) -> Any:
     """Cached, so that several cameras, and one bag after another, share the work and memory."""
-    model = _read(path, modified_ns).clone()
+    model = _read(path, changed_ns).clone()
     model.reshape({name: list(shape) for name, shape in shapes})
     settings = {
         "INFERENCE_PRECISION_HINT": "bf16",

@@ -45,6 +45,8 @@ class Encoder(ABC):
     """The channels that it can read. It runs if the rig has any of them."""
     layout: np.dtype[Any]
     """A structured type, all float32, that names the parts of its features."""
+    stateless = False
+    """Whether it needs no earlier tick, so that several ticks can be encoded at once."""
 
     def prepare(self) -> Export | None:
         """Fetch and export its backbone, if it has one, so that `load` needs no network."""

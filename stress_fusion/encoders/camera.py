@@ -29,6 +29,7 @@ class CameraEncoder(Encoder):
     """Boxes from a pretrained detector, or from the vehicle's own perception if the rig has it."""
 
     layout = CAMERA
+    stateless = True
 
     def __init__(
         self,

@@ -26,6 +26,8 @@ class PixelGridEncoder(Encoder):
     that is not in `KNOWN_GRIDS` is known only from its export.
     """
 
+    stateless = True
+
     def __init__(
         self,
         camera: str = "front",

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 from short_drive import START_NS, write_drive
 
@@ -26,9 +28,23 @@ class RunningTotal(Encoder):
         return Feature(tick)
 
 
+class Uneven(Encoder):
+    """Its even ticks take longer, so they are overtaken."""
+
+    channels = ("cameras.front",)
+    stateless = True
+
+    def encode(self, tick, samples):
+        time.sleep(0 if tick % 2 else 0.01)
+        for stamp_ns, frame in samples.get("cameras.front", [])[-1:]:
+            return Feature(tick, stamp_ns, np.float32([frame.decode(80).rgb.sum()]))
+        return Feature(tick)
+
+
 def test_overlapping_changes_no_feature_even_across_a_gap(tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "build_encoder", lambda _: RunningTotal())
-    specs = dict.fromkeys("ab", EncoderSpec(kind="total"))
+    kinds = {"total": RunningTotal, "uneven": Uneven}
+    monkeypatch.setattr(pipeline, "build_encoder", lambda spec: kinds[spec.kind]())
+    specs = {f"{kind}{copy}": EncoderSpec(kind=kind) for kind in kinds for copy in "12"}
     whole = write_drive(tmp_path / "whole", cameras=True)
     with Bag(whole) as bag, BagWriter(tmp_path / "gap") as writer:
         rig = rig_for(bag)
@@ -40,6 +56,6 @@ def test_overlapping_changes_no_feature_even_across_a_gap(tmp_path, monkeypatch)
         stream = pipeline.FeatureStream(bank, rig.latency_ns, bag.start_ns)
         plain = [tick for item in bag.messages(bank.inputs.topics) for tick in stream.push(*item)]
         plain += stream.advance(bag.end_ns)
-        overlapped = list(Playback(bag, rig, specs, Runtime(), print))
+        overlapped = list(Playback(bag, rig, specs, Runtime(threads=3), print))
     assert len(plain) > 45
     assert repr(overlapped) == repr(plain)
