@@ -78,14 +78,19 @@ class Inbox(ReentrantCallbackGroup):
         super().__init__()
         self.qos = qos
         self._receipts, self._emptied_ns = Receipts(), time.time_ns()
-        events = SubscriptionEventCallbacks(message_lost=lose, use_default_callbacks=False)
+        self.is_deep = qos.depth >= SMALL_DEPTH
+        """Whether it can be polled. If so it reports no losses: with Fast DDS, a wait for any of
+        a subscription's events ends at once while a message lies in its queue."""
+        events = SubscriptionEventCallbacks(
+            message_lost=None if self.is_deep else lose, use_default_callbacks=False
+        )
         self._subscription = node.create_subscription(
             kind, topic, drain, qos, raw=raw, event_callbacks=events, callback_group=self
         )
         self.close = partial(node.destroy_subscription, self._subscription)
 
     def can_execute(self, entity: object) -> bool:
-        return not (self.polled and entity is self._subscription)
+        return not self.polled
 
     def take(self) -> list[Arrival]:
         """At most one queue's worth, or a fast publisher could keep us here for ever."""

@@ -12,7 +12,6 @@ from stress_fusion.nodes.base import ManagedNode, message_class
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Status
 from stress_fusion.nodes.discovery import POLL_S
 from stress_fusion.nodes.subscriptions import (
-    SMALL_DEPTH,
     Arrival,
     Inbox,
     absolute,
@@ -102,7 +101,7 @@ class Sensors:
     def refresh(self) -> None:
         """Every `POLL_S`: see which topics are fast, and follow what their publishers ask for."""
         for topic in self._topics.values():
-            if self._may_poll and topic.inbox and topic.inbox.qos.depth >= SMALL_DEPTH:
+            if self._may_poll and topic.inbox and topic.inbox.is_deep:
                 topic.inbox.polled = topic.count > FAST_HZ * POLL_S
             topic.count = 0
             try:
@@ -146,8 +145,8 @@ class Sensors:
                 level = WARN
                 message = f"{topic.path} loses many messages on the way.{self._remedy(topic)}"
             if topic.inbox:
-                qos = topic.inbox.qos.reliability.short_key
-                values = {**values, "lost": topic.lost, "qos": qos}
+                values = {**values, "qos": topic.inbox.qos.reliability.short_key}
+                values |= {} if topic.inbox.is_deep else {"lost": topic.lost}
             yield Status(name, level, message, values)
 
     def _follow(self, topic: _Topic) -> None:

@@ -8,7 +8,7 @@ from std_msgs.msg import Int32
 from stress_fusion.nodes.base import LATCHED
 from stress_fusion.nodes.diagnostics import Durations
 from stress_fusion.nodes.lane import joined
-from stress_fusion.nodes.subscriptions import Inbox, Receipts, matching_qos
+from stress_fusion.nodes.subscriptions import SMALL_DEPTH, Inbox, Receipts, matching_qos
 from stress_fusion.rig.entries import Qos
 
 IMU = "sensor_msgs/msg/Imu"
@@ -64,6 +64,27 @@ def test_a_polled_inbox_keeps_its_messages_and_their_times(graph):
     assert [item.message.data for item in (first, second, third)] == [0, 1, 2]
     assert second.system_ns - first.system_ns > 10**8
     assert not batches
+
+
+def test_messages_that_wait_in_a_polled_inbox_do_not_keep_the_executor_awake(graph):
+    rounds = []
+
+    class Counting(Inbox):
+        def can_execute(self, entity):
+            rounds.append(entity)
+            return super().can_execute(entity)
+
+    inbox = Counting(
+        graph.node, Int32, "/numbers", print, QoSProfile(depth=SMALL_DEPTH), lose=print
+    )
+    inbox.polled = True
+    publisher = graph.node.create_publisher(Int32, "/numbers", 10)
+    graph.until(publisher.get_subscription_count)
+    publisher.publish(Int32())
+    rounds.clear()
+    graph.spin(0.5)
+    assert len(rounds) < 50
+    assert len(inbox.take()) == 1
 
 
 @pytest.mark.parametrize("skew", [0, 37_000, -37_000])
