@@ -172,7 +172,7 @@ def _session(path: Path, _changed_ns: int, runtime: Runtime) -> Any:
     """Cached, for the same reason as `_compile`."""
     onnxruntime = _onnxruntime()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = runtime.threads
+    options.intra_op_num_threads = (runtime.threads - 1) * runtime.streams + 1  # with the caller
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -32,7 +32,7 @@ SETTINGS = (
     Parameter("lockstep", "", "The nodes to keep step with, between spaces; if empty, play freely"),
     Parameter("rig", "", "In lockstep: a rig file; if empty, inputs are found by type"),
     Parameter("loop", False, "Playing freely: start again at the end"),
-    Parameter("delay_s", 3.0, "Playing freely: time for subscribers to find us", (0.0, 600.0)),
+    Parameter("delay_s", 3.0, "Before playing: time for subscribers to connect", (0.0, 600.0)),
 )
 
 
@@ -114,6 +114,8 @@ class PlayerNode(Node):
                 f"{bag.name} has no topic that the model reads and that can be played here. "
                 "`stress-fusion inspect` tells what it holds."
             )
+        # Our own nodes are ready, but a recorder may not have found their outputs yet.
+        self._stopping.wait(self._settings["delay_s"])
         self.get_logger().info(f"Playing {bag.name} ({bag.duration_s:.1f} s).")
         step_ns = min(round(SECOND_NS / CLOCK_HZ * self._settings["rate"]), tick_time_ns(1))
         gap_ns = tick_time_ns(MAX_GAP_TICKS)
