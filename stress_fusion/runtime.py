@@ -132,23 +132,32 @@ class _OpenVino:
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self._key = (path, path.stat().st_ctime_ns, runtime)
-        self.inputs = {
-            item.any_name: tuple(
-                size.get_length() if size.is_static else None for size in item.partial_shape
-            )
-            for item in _read(path, self._key[1]).inputs
-        }
+        with _compiling:
+            self.inputs = {
+                item.any_name: tuple(
+                    size.get_length() if size.is_static else None for size in item.partial_shape
+                )
+                for item in _read(path, self._key[1]).inputs
+            }
         self._compiled: tuple[Shapes, Any] = ((), None)
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         shapes = tuple((name, array.shape) for name, array in inputs.items())
         compiled_for, compiled = self._compiled
-        if shapes != compiled_for:
-            with _compiling:
-                compiled = _compile(*self._key, shapes)
-            self._compiled = shapes, compiled
-        outputs = compiled.create_infer_request().infer(dict(inputs))
-        return {port.any_name: array for port, array in outputs.items()}
+        if shapes == compiled_for:
+            return _infer(compiled, inputs)
+        # The first run is locked too. In it OpenVINO's bindings set themselves up, and two threads
+        # that do so at once can deadlock with the GIL, which stops the whole process.
+        with _compiling:
+            compiled = _compile(*self._key, shapes)
+            outputs = _infer(compiled, inputs)
+        self._compiled = shapes, compiled
+        return outputs
+
+
+def _infer(compiled: Any, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    outputs = compiled.create_infer_request().infer(dict(inputs))
+    return {port.any_name: array for port, array in outputs.items()}
 
 
 @cache

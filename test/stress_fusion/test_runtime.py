@@ -92,6 +92,25 @@ def test_a_cut_off_graph_is_named(path, precision):
         Graph(path, Runtime(precision=precision))
 
 
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_first_runs_on_several_threads_do_not_hang_a_new_process(path, precision):
+    script = """
+import pathlib, sys, threading, numpy
+from stress_fusion.runtime import Graph, Runtime
+sys.setswitchinterval(1e-6)
+graphs = [Graph(pathlib.Path(sys.argv[1]), Runtime("cpu", sys.argv[2], 1, 3)) for _ in range(6)]
+together = threading.Barrier(6)
+def run(graph):
+    together.wait()
+    sys.stdout.write(f"{len(graph.run({'x': numpy.ones((8, 64), 'f4')})['y'])}")
+for graph in graphs:
+    threading.Thread(target=run, args=[graph]).start()
+"""
+    for _ in range(3):
+        command = [sys.executable, "-c", script, path, precision]
+        assert subprocess.check_output(command, timeout=120) == b"888888"
+
+
 def test_running_loads_no_telemetry_or_torch_and_leaves_home_alone(path, tmp_path):
     home = tmp_path / "home"
     home.mkdir()
