@@ -14,6 +14,7 @@ REQUIREMENTS = [
     "av>=13",
     "backports.zstd>=1; python_version < '3.14'",
     "cantools>=39",
+    "filelock>=3.29.7",
     "lz4>=4",
     "mcap>=1.2",
     "pydantic>=2.7",
@@ -91,5 +92,5 @@ setup(
     ],
     install_requires=REQUIREMENTS,
     extras_require=EXTRAS,
-    entry_points={"console_scripts": ["stress-fusion = rosbag_tools.cli:main"]},
+    entry_points={"console_scripts": ["stress-fusion = rosbag_tools.commands.main:main"]},
 )

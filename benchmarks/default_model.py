@@ -17,7 +17,7 @@ import numpy as np
 
 from rosbag_tools.bags import Bag, rig_for
 from stress_fusion.encoders.boxes import overlaps
-from stress_fusion.fusion.fusion import Fusion
+from stress_fusion.inference.fusion import Fusion
 from stress_fusion.model import Model, load_model
 from stress_fusion.pipeline import Pipeline
 from stress_fusion.scene import Event, SceneObject

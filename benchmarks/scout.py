@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.fusion.observer import observation_shapes
+from stress_fusion.inference.observer import observation_shapes
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.cross_validation import cross_validate
 from stress_fusion.training.dataset import Recording

@@ -12,23 +12,23 @@ import numpy as np
 from rosbag_tools.bags import Bag, BagWriter, rig_for
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.bags.search import DETECTIONS_FILE
-from rosbag_tools.label_files import write_eaf
+from rosbag_tools.labels.files import write_eaf
 from rosbag_tools.playback import Playback
 from rosbag_tools.report.drive import REPORT_FILE, render_report
+from rosbag_tools.report.pictures import FRONT, VIDEO_FILE, event_pictures
 from rosbag_tools.results import Results, read_results
 from rosbag_tools.results.corrections import ELAN_FILE
-from rosbag_tools.results.digests import digest_of_ends, digest_of_files, digest_of_text
 from rosbag_tools.results.events import EVENTS_FILE, row_of, write_events
 from rosbag_tools.results.folders import Workspace, assign_folders
 from rosbag_tools.results.health import count_events, coverage_of, sensor_of
 from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
-from rosbag_tools.results.pictures import FRONT, VIDEO_FILE, event_pictures
 from rosbag_tools.results.run import Run, Sensor, read_run
 from rosbag_tools.results.ticks import TICKS_FILE, TickWriter, Trace
 from rosbag_tools.results.topics import SceneRecorder
 from stress_fusion import __version__
+from stress_fusion.digests import digest_of_ends, digest_of_files, digest_of_text
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.fusion import Fusion
+from stress_fusion.inference.fusion import Fusion
 from stress_fusion.model import MANIFEST_FILE, Model, load_model
 from stress_fusion.rig import Rig, dump_rig
 from stress_fusion.runtime import Runtime
@@ -143,7 +143,7 @@ def _draft(
         own_clock = any(item.channel == FRONT and item.clock_offset_s for item in sensors)
         pictures = event_pictures(bag, camera, events, own_clock=own_clock)
     if camera and job.video:
-        from rosbag_tools.results.video import write_video
+        from rosbag_tools.report.video import write_video
 
         write_video(draft / VIDEO_FILE, bag, camera, draft / DETECTIONS_FILE)
 

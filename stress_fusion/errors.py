@@ -1,4 +1,11 @@
-"""The error that users are meant to read."""
+"""What users are meant to read: the error that stops a run, and the notes that do not."""
+
+import logging
+from collections.abc import Callable
+
+Notify = Callable[[str], object]
+"""Takes a sentence for the user."""
+log_warning: Notify = logging.getLogger("stress_fusion").warning
 
 
 class StressFusionError(Exception):

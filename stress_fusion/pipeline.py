@@ -1,24 +1,20 @@
 """Messages in, scenes out: the encoders and the fusion on the tick grid, without ROS."""
 
-import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from stress_fusion.encoders.base import Encoder, Feature
 from stress_fusion.encoders.registry import build_encoder
-from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.fusion import Fusion
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.errors import Notify, StressFusionError, log_warning
+from stress_fusion.inference.fusion import Fusion
 from stress_fusion.model import Model
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.scene import Event, Scene
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.sensors.samples import Samples
 from stress_fusion.ticks import MAX_GAP_TICKS, tick_at_or_after, tick_time_ns
-
-Notify = Callable[[str], object]
-log_warning: Notify = logging.getLogger("stress_fusion").warning
 
 
 def encoders_for(rig: Rig, specs: Mapping[str, EncoderSpec]) -> dict[str, Encoder]:

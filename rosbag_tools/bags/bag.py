@@ -67,7 +67,8 @@ class Bag:
         self.start_ns = min(block.start_ns for block in blocks)
         self.end_ns = max(block.end_ns for block in blocks)
         """The log time of the last message."""
-        self.embedded_rig = next((part.rig for part in self._parts.values() if part.rig), "")
+        self.metadata = {k: v for part in self._parts.values() for k, v in part.metadata.items()}
+        """By name, the MCAP metadata records that `BagWriter` added."""
         self._note_damage()
 
     def __enter__(self) -> "Bag":

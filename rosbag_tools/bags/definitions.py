@@ -14,8 +14,8 @@ from rosbags.typesys.store import Typestore
 from rosbag_tools.bags.flat import with_shortcut
 from rosbag_tools.bags.storage import Channel
 from rosbag_tools.bags.types import TYPES, full_name
-from rosbag_tools.files import read_text
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import read_text
 from stress_fusion.ticks import SECOND_NS
 
 MAX_FIXED_ARRAY = 1 << 16

@@ -12,8 +12,8 @@ from rosbag_tools.bags.compression import check_size, decompress, written_size
 from rosbag_tools.bags.storage import BLOCK_BYTES, Block, Channel, DamageError, Record, Storage
 
 MAGIC = b"\x89MCAP0\r\n"
-RIG_METADATA = "stress_fusion.rig.v1"
-"""The name of the metadata record in which a bare file carries its rig."""
+OUR_METADATA = "stress_fusion."
+"""How the names of the metadata records begin that we write and read."""
 
 _PREFIX = struct.Struct("<BQ")
 _MESSAGE = struct.Struct("<H4xQ8x")
@@ -142,7 +142,7 @@ class McapFile(Storage):
                 self.counts.update(fields.by_channel())
             elif opcode == Opcode.METADATA_INDEX:
                 at, length = fields.numbers("QQ")
-                if fields.text() == RIG_METADATA and at + length <= size:
+                if fields.text().startswith(OUR_METADATA) and at + length <= size:
                     self._declare(Opcode.METADATA, _read(file, at, at + length)[_PREFIX.size :])
             else:
                 self._declare(opcode, fields.data)
@@ -199,5 +199,5 @@ class McapFile(Storage):
                 encoding = language
             qos = settings.get("offered_qos_profiles", "")
             self.channels[number] = Channel(topic, name, encoding, definition, qos)
-        elif opcode == Opcode.METADATA and fields.text() == RIG_METADATA:
-            self.rig = fields.texts().get("yaml", "")
+        elif opcode == Opcode.METADATA and (name := fields.text()).startswith(OUR_METADATA):
+            self.metadata[name] = fields.texts()

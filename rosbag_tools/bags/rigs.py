@@ -1,23 +1,22 @@
 """Which rig a bag is read with."""
 
-import logging
-from collections.abc import Callable
 from pathlib import Path
 
 from rosbag_tools.bags.bag import Bag
 from rosbag_tools.bags.parts import bag_name, listed_names
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import Rig, check_topics, discover_rig, load_rig, parse_rig
 
 RIG_FILE = "rig.yaml"
+RIG_METADATA = "stress_fusion.rig.v1"
+"""The record in which a bare MCAP file carries its rig."""
 RIG_MARK = "# The default rig of this bag, stored by stress-fusion. Keep this line."
-_LOG = logging.getLogger("stress_fusion")
 
 
 def rig_for(
     bag: Bag,
     rig_file: Path | None = None,
-    notify: Callable[[str], object] = _LOG.warning,
+    notify: Notify = log_warning,
 ) -> Rig:
     """The rig in a file, checked against the bag; else the one stored with it; else discovery."""
     rig = load_rig(rig_file) if rig_file else stored_rig(bag)
@@ -40,7 +39,8 @@ def stored_rig(bag: Bag) -> Rig | None:
     belongs = bag.path.is_dir() or bag_name(bag.path) in listed
     if belongs and file.is_file() and RIG_MARK.encode() in file.read_bytes():
         return load_rig(file)
-    return parse_rig(bag.embedded_rig) if bag.embedded_rig else None
+    text = bag.metadata.get(RIG_METADATA, {}).get("yaml")
+    return parse_rig(text) if text else None
 
 
 def topic_types(bag: Bag) -> dict[str, str]:

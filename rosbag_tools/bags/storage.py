@@ -62,8 +62,7 @@ class Storage(ABC):
         """Whether it ends before its writer had finished."""
         self.damage: list[str] = []
         """Why each block that had to be left out cannot be read."""
-        self.rig = ""
-        """The rig that one of our importers stored in it."""
+        self.metadata: dict[str, dict[str, str]] = {}
 
     @abstractmethod
     def index(self, path: Path) -> None:

@@ -9,12 +9,11 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from rosbag_tools.bags.bag import Bag
-from rosbag_tools.bags.mcap_file import RIG_METADATA
 from rosbag_tools.bags.parts import METADATA_FILE
 from rosbag_tools.bags.qos import LATCHED, is_latched, is_static_tf, portable
-from rosbag_tools.bags.rigs import RIG_FILE, RIG_MARK
+from rosbag_tools.bags.rigs import RIG_FILE, RIG_MARK, RIG_METADATA
 from rosbag_tools.bags.types import TYPES
-from rosbag_tools.files import atomic_file, atomic_folder
+from stress_fusion.files import atomic_write
 
 METADATA_VERSION = 5
 """Humble's, which later releases read too. Humble cannot read Jazzy's."""
@@ -38,20 +37,19 @@ class BagWriter:
     folder: Path
     """Where files that belong with the bag go meanwhile. A bare file's are thrown away."""
 
-    def __init__(self, path: Path | str, *, overwrite: bool = False) -> None:
+    def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         self.is_bare = self.path.suffix == ".mcap"
-        self._overwrite = overwrite
         self._topics: dict[str, _Topic] = {}
         self._schemas: dict[tuple[str, str], int] = {}
         self._span_ns: tuple[int, int] | None = None
 
     def __enter__(self) -> "BagWriter":
-        atomic = atomic_file if self.is_bare else atomic_folder
         with ExitStack() as stack:
-            draft = stack.enter_context(atomic(self.path, overwrite=self._overwrite))
+            draft = stack.enter_context(atomic_write(self.path))
             self._file = draft if self.is_bare else draft / f"{self.path.resolve().name}_0.mcap"
             self.folder = self._file.parent
+            self.folder.mkdir(exist_ok=True)
             stream = stack.enter_context(self._file.open("wb"))
             self._mcap = Writer(stream, compression=CompressionType.ZSTD)
             self._mcap.start(profile="ros2")
@@ -79,10 +77,14 @@ class BagWriter:
             self._declare(topic, source.type, bag.definition(topic), portable(source.qos))
         self._add(topic, data, log_ns)
 
+    def add_metadata(self, name: str, fields: dict[str, str]) -> None:
+        """Write a record into the MCAP file itself, for `Bag.metadata`."""
+        self._mcap.add_metadata(name, fields)
+
     def store_rig(self, text: str) -> None:
         """Keep a rig with the bag, to be used whenever no other is named."""
         if self.is_bare:
-            self._mcap.add_metadata(RIG_METADATA, {"yaml": text})
+            self.add_metadata(RIG_METADATA, {"yaml": text})
         else:
             (self.folder / RIG_FILE).write_text(f"{RIG_MARK}\n{text}", encoding="utf-8")
 

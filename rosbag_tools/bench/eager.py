@@ -8,11 +8,11 @@ import torch
 
 from rosbag_tools.bags import Bag, rig_for
 from rosbag_tools.results.events import row_of
-from stress_fusion.backbone_export import fetch
-from stress_fusion.backbones import Export
 from stress_fusion.labels import LAYERS, Span
-from stress_fusion.manifest import LabelSpec, LayerSpec, Manifest, NetworkSpec
 from stress_fusion.model import Model
+from stress_fusion.model.backbones import Export
+from stress_fusion.model.manifest import LabelSpec, LayerSpec, Manifest, NetworkSpec
+from stress_fusion.networks.backbone_export import fetch
 from stress_fusion.networks.backbones import load_backbone
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.networks.registry import build_network

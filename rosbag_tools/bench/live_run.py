@@ -24,7 +24,7 @@ START_TIMEOUT_S = 900
 """Long enough to export a backbone."""
 CAMERA_YAWS_DEG = {"front": 0, "left": 60, "right": -60}
 SIGNALS = ("speed", "yaw_rate", "steering_wheel_angle", "accelerator")
-_LOAD = "rosbag_tools.player.load"
+_LOAD = "rosbag_tools.bench.live_nodes"
 
 
 class Run(NamedTuple):

@@ -16,10 +16,10 @@ from rosbag_tools.bench import Figure, Settings
 from rosbag_tools.bench.drives import full_drive, warm_up_drive, write_motion_bag
 from rosbag_tools.bench.measure import Cost, alone, measure
 from rosbag_tools.detection import detect
-from stress_fusion.backbones import Export
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.model import Model
+from stress_fusion.model.backbones import Export
 from stress_fusion.pipeline import encoders_for
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Array

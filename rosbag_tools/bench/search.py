@@ -11,12 +11,12 @@ import numpy as np
 
 from rosbag_tools.bench import Figure, Settings
 from rosbag_tools.fleet.search import Query, find_events
-from rosbag_tools.label_files import write_eaf
+from rosbag_tools.labels.files import write_eaf
 from rosbag_tools.results.corrections import ELAN_FILE
-from rosbag_tools.results.digests import digest_of_files
 from rosbag_tools.results.events import EVENTS_FILE, EventRow, write_events
 from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
 from rosbag_tools.results.run import RUN_FILE, Run
+from stress_fusion.digests import digest_of_files
 from stress_fusion.labels import LAYERS
 from stress_fusion.ticks import TICK_HZ
 

@@ -87,12 +87,12 @@ def dataset(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Turn labelled bags into a training set, with the encoders of a model or a recipe."""
-    from rosbag_tools.console import plain_console
     from rosbag_tools.datasets.building import Request, build
     from rosbag_tools.datasets.labelling import joined
     from rosbag_tools.datasets.splits import Splitting
     from rosbag_tools.datasets.summary import summary
-    from rosbag_tools.label_files import with_new_labels
+    from rosbag_tools.labels.files import with_new_labels
+    from rosbag_tools.report.console import plain_console
     from stress_fusion.labels import LAYERS
     from stress_fusion.runtime import Runtime
     from stress_fusion.training.dataset import list_recordings

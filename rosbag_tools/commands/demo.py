@@ -12,6 +12,6 @@ def demo(
     ),
 ) -> None:
     """Simulate a short drive, detect in its pixels and points, and compare with the truth."""
-    from rosbag_tools.demo import run_demo
+    from rosbag_tools.simulator.demo import run_demo
 
     run_demo(out)

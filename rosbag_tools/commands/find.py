@@ -47,8 +47,8 @@ def find(
     ] = False,
 ) -> None:
     """Search results by label, overlap, duration, confidence and speed, and cut clips."""
+    from rosbag_tools.fleet.hits import print_csv, print_hits
     from rosbag_tools.fleet.search import ANY, Query, find_events
-    from rosbag_tools.report.hits import print_csv, print_hits
 
     def between(low: float, high: float | None) -> tuple[float, float]:
         if high is not None and high < low:

@@ -20,9 +20,9 @@ def inspect(
 ) -> None:
     """Show a bag's topics, rates and clocks, what each would feed, and what looks wrong."""
     from rosbag_tools.bags import Bag, find_bags
-    from rosbag_tools.files import refuse_existing, write_text
     from rosbag_tools.inspection.findings import inspect_bag
     from rosbag_tools.inspection.text import describe, rig_text
+    from stress_fusion.files import refuse_existing, write_text
     from stress_fusion.model import load_model
 
     paths, manifest = find_bags(bags), load_model(model).manifest

@@ -7,9 +7,9 @@ from rosbag_tools.commands.options import ModelFolder
 
 def prepare(model: ModelFolder = None) -> None:
     """Download and export a model's backbones now, so that it later runs without a network."""
-    from stress_fusion.backbones import cache_folder
     from stress_fusion.encoders.registry import build_encoder
     from stress_fusion.model import load_model
+    from stress_fusion.model.backbones import cache_folder
 
     specs = load_model(model).manifest.encoders.values()
     exports = [export for spec in specs if (export := build_encoder(spec).prepare())]

@@ -39,7 +39,7 @@ def simulate(
     ] = True,
 ) -> None:
     """Write seeded, labelled drives as bags, or straight into a training set."""
-    from rosbag_tools.console import plain_console, progress_bars
+    from rosbag_tools.report.console import plain_console, progress_bars
     from rosbag_tools.simulator.drive import simulate_drive
     from rosbag_tools.simulator.record import write_bag
     from rosbag_tools.simulator.unrendered import write_unrendered

@@ -43,7 +43,7 @@ def train(
     if base:
         chosen = chosen.model_copy(update={"base": str(base)})
 
-    from rosbag_tools.datasets.progress import training_display
+    from rosbag_tools.report.training_progress import training_display
     from stress_fusion.training import trainer
 
     sources = [

@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rosbag_tools.bags import Bag, find_bags, rig_for
-from rosbag_tools.datasets import hdd
+from rosbag_tools.datasets import hdd_arrays
 from rosbag_tools.datasets.encoding import BagOrigin, Job, Origin, encode
 from rosbag_tools.datasets.labelling import LabelFinder, joined, named_classes
 from rosbag_tools.datasets.splits import Splitting, deal
 from rosbag_tools.fleet.clips import CLIP_NAME
 from rosbag_tools.fleet.runner import run_jobs
-from rosbag_tools.label_files import Layers, read_labels
-from rosbag_tools.results.digests import digest_of_ends
+from rosbag_tools.labels.files import Layers, read_labels
+from stress_fusion.digests import digest_of_ends, short_digest
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import LAYERS
-from stress_fusion.manifest import EncoderSpec
-from stress_fusion.pipeline import Notify
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.rig import load_rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.training.dataset import (
@@ -31,7 +30,6 @@ from stress_fusion.training.dataset import (
     list_recordings,
     recording_folder,
 )
-from stress_fusion.training.storage import key_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ def build(paths: Sequence[Path], request: Request, notify: Notify) -> list[str]:
     existing = list_recordings(out)
     layers = joined(request.layers, *(item.info.annotated for item in existing))
     declared = named_classes(request.annotated, layers)
-    listed = hdd.read_split_file(request.split_file) if request.split_file else None
+    listed = hdd_arrays.read_split_file(request.split_file) if request.split_file else None
 
     found: dict[str, _Found] = {}
     failures = []
@@ -111,7 +109,7 @@ def _readers(
     paths: Sequence[Path], request: Request, listed: Mapping[str, Split] | None, notify: Notify
 ) -> Iterator[tuple[Path, Callable[[], _Found]]]:
     """Each recording's path, with a function that reads its labels and checks it."""
-    from_arrays = [path for path in paths if hdd.is_benchmark(path)]
+    from_arrays = [path for path in paths if hdd_arrays.is_benchmark(path)]
     bags = find_bags(path for path in paths if path not in from_arrays)
     finder = LabelFinder(request.label_files, bags, notify)
     readable = {layer: [*labels, UNKNOWN] for layer, labels in request.layers.items()}
@@ -127,14 +125,14 @@ def _readers(
         )
         return _Found(bag.name, BagOrigin(path.resolve(), rig, msg_files), info)
 
-    def read_session(session: hdd.Session) -> _Found:
+    def read_session(session: hdd_arrays.Session) -> _Found:
         info = RecordingInfo(
             source=str(session.path),
             spans=session.spans(),
             source_key=session.key,
             start_ns=0,
             runs=[],
-            annotated={"goal": list(hdd.CLASSES)},
+            annotated={"goal": list(hdd_arrays.CLASSES)},
         )
         return _Found(session.name, session, info)
 
@@ -145,7 +143,7 @@ def _readers(
         return item
 
     for root in from_arrays:
-        for session in hdd.sessions(root.resolve()):
+        for session in hdd_arrays.sessions(root.resolve()):
             yield session.path, partial(checked, partial(read_session, session))
     for path in bags:
         yield path, partial(checked, partial(read_bag, path))
@@ -175,7 +173,7 @@ def _jobs(
         before = old.info if old else info.model_copy(update={"split": None})
         place = old.name if old else name
         if not old and name.casefold() in taken:
-            place = f"{name}-{key_of(info.source)[:8]}"
+            place = f"{name}-{short_digest(info.source)[:8]}"
         taken.add(place.casefold())
         annotated = dict(declared) or info.annotated or joined(before.annotated, occurring)
         split = request.split or before.split

@@ -14,20 +14,19 @@ from rosbag_tools.bags import Bag
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.playback import Playback
 from rosbag_tools.report.page import duration
-from rosbag_tools.results.digests import digest_of_files
 from stress_fusion import __version__
+from stress_fusion.digests import digest_of_files, short_digest
+from stress_fusion.ego_motion.estimator import MotionEstimator
 from stress_fusion.encoders.base import Feature
 from stress_fusion.encoders.registry import build_encoder
-from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.motion import MotionEstimator
-from stress_fusion.manifest import EncoderSpec
-from stress_fusion.pipeline import EncodedTick, Notify
+from stress_fusion.errors import Notify, StressFusionError
+from stress_fusion.model.manifest import EncoderSpec
+from stress_fusion.pipeline import EncodedTick
 from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import dataset
 from stress_fusion.training.dataset import Recording, RecordingInfo, StoredFeatures
-from stress_fusion.training.storage import key_of
 
 _PROGRESS_EVERY_S = 30
 
@@ -105,7 +104,7 @@ def encode(job: Job) -> Encoded:
 
     def key(spec: EncoderSpec) -> str:
         inputs, layout = job.origin.describe(read_by(spec)), str(build_encoder(spec).layout)
-        return key_of(__version__, job.info.source_key, spec.model_dump(), inputs, layout)
+        return short_digest(__version__, job.info.source_key, spec.model_dump(), inputs, layout)
 
     old, features = None, {}
     with suppress(StressFusionError, FileNotFoundError):

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from rosbag_tools.console import plain_console
-from rosbag_tools.datasets.scores import LEGEND, check_page, score_tables, write_page
+from rosbag_tools.report.console import plain_console
 from rosbag_tools.report.page import duration
+from rosbag_tools.report.scores import LEGEND, check_page, score_tables, write_page
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.ticks import TICK_S
@@ -73,7 +73,7 @@ def evaluate_recipe(
     device: str,
 ) -> None:
     """Score a recipe by cross-validation over all the dataset's groups."""
-    from rosbag_tools.datasets.progress import training_display
+    from rosbag_tools.report.training_progress import training_display
     from stress_fusion.training.cross_validation import cross_validate
     from stress_fusion.training.trainer import Source
 
@@ -81,7 +81,7 @@ def evaluate_recipe(
     page = page or _page_in(dataset, [Path(name).stem, "cross-validated"], without)
     check_page(page)
     if recipe.method:
-        from rosbag_tools.datasets.stress import evaluate_stress
+        from rosbag_tools.report.leave_one_out import evaluate_stress
 
         if without:
             raise StressFusionError("A stress recipe scores each sensor alone. Drop --without.")

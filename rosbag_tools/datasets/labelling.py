@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from rosbag_tools.label_files import Layers, find_labels
+from rosbag_tools.labels.files import Layers, find_labels
 from rosbag_tools.results.corrections import corrected_file
-from rosbag_tools.results.digests import digest_of_files
 from rosbag_tools.results.events import EVENTS_FILE
 from rosbag_tools.results.run import Run, read_run, runs_in
-from rosbag_tools.tables import key_of
-from stress_fusion.errors import StressFusionError
-from stress_fusion.pipeline import Notify
+from rosbag_tools.tables.reader import key_of
+from stress_fusion.digests import digest_of_files
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.spelling import suggest
 
 

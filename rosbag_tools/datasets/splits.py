@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from stress_fusion.digests import short_digest
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import UNKNOWN, Recording, Split
-from stress_fusion.training.storage import key_of
 
 NEAR_M = 50.0
 """Two places this close count as the same."""
@@ -64,7 +64,7 @@ def deal(recordings: Sequence[Recording], splitting: Splitting) -> dict[str, Spl
     test set otherwise.
     """
     groups: dict[str, list[Recording]] = {}
-    for recording in sorted(recordings, key=lambda item: key_of(splitting.seed, item.group)):
+    for recording in sorted(recordings, key=lambda item: short_digest(splitting.seed, item.group)):
         groups.setdefault(recording.group, []).append(recording)
     splits = {item.group: item.info.split for item in recordings if item.info.split}
     shares: dict[Split, float] = {"test": splitting.test, "validation": splitting.validation}

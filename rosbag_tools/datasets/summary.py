@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from rosbag_tools.datasets.scores import percent, plain_table
 from rosbag_tools.datasets.splits import NEAR_M, overlap
 from rosbag_tools.report.page import duration
+from rosbag_tools.report.scores import percent, plain_table
 from stress_fusion.labels import LAYERS
 from stress_fusion.ticks import TICK_S
 from stress_fusion.training.dataset import Recording

@@ -8,9 +8,9 @@ from pathlib import Path
 from rich.progress import TimeElapsedColumn
 
 from rosbag_tools.bags import find_bags
-from rosbag_tools.console import plain_console, progress_bars
 from rosbag_tools.detection import Job, run_job
 from rosbag_tools.fleet.runner import core_count, run_jobs
+from rosbag_tools.report.console import plain_console, progress_bars
 from rosbag_tools.report.fleet import write_fleet_page
 from rosbag_tools.report.terminal import print_line, print_summary
 from rosbag_tools.results.folders import assign_folders

@@ -8,12 +8,11 @@ from pathlib import Path
 from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.bags.qos import is_static_tf
 from rosbag_tools.fleet.search import Hit
-from rosbag_tools.label_files import write_labels_csv
+from rosbag_tools.labels.files import write_labels_csv
 from rosbag_tools.results import Results, read_results
-from rosbag_tools.results.digests import digest_of_ends
-from stress_fusion.errors import StressFusionError
+from stress_fusion.digests import digest_of_ends
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import Span
-from stress_fusion.pipeline import Notify
 from stress_fusion.rig import Rig, dump_rig, parse_rig
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.ticks import SECOND_NS

@@ -13,7 +13,7 @@ from rosbag_tools.results.corrections import corrected_events, events_file_suffi
 from rosbag_tools.results.events import EVENTS_FILE, EventRow, read_events
 from rosbag_tools.results.odometer import Odometer
 from rosbag_tools.results.run import read_run
-from rosbag_tools.tables import key_of
+from rosbag_tools.tables.reader import key_of
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 from stress_fusion.spelling import suggest

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rosbag_tools.importers.times import SECONDS_PER
-from rosbag_tools.tables import Table, key_of, split_unit
+from rosbag_tools.tables.reader import Table, key_of, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.units import ANGLE, ANGULAR_RATE, SIGNALS, Units
 from stress_fusion.spelling import suggest

@@ -18,7 +18,7 @@ from rosbag_tools.importers.columns import (
 from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
 from rosbag_tools.importers.signals import Series, gps_feed, imu_feed, signal_feeds
 from rosbag_tools.importers.times import column_times_ns
-from rosbag_tools.tables import Table, key_of, read_table, split_unit
+from rosbag_tools.tables.reader import Table, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.units import PRESSURE, SIGNALS, TURN_SIGNALS
 from stress_fusion.sensors.samples import Array

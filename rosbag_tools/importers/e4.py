@@ -10,7 +10,7 @@ import numpy as np
 
 from rosbag_tools.importers.feeds import Notify, import_each
 from rosbag_tools.importers.studies import Labelling, Signal, write_study
-from rosbag_tools.tables import MAX_BYTES, Table, read_headerless
+from rosbag_tools.tables.reader import MAX_BYTES, Table, read_headerless
 from stress_fusion.errors import StressFusionError
 from stress_fusion.ticks import SECOND_NS
 

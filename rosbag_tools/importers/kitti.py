@@ -9,11 +9,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from rosbag_tools.bags.types import header, message
-from rosbag_tools.files import read_text
 from rosbag_tools.importers.feeds import Feed, Message, Notify, import_each, write_bag
 from rosbag_tools.importers.signals import Series, gps_feed, imu_feed, signal_feeds
 from rosbag_tools.importers.times import date_ns
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import read_text
 from stress_fusion.sensors.samples import Array
 
 IMU_HEIGHT_M = 0.93

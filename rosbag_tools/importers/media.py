@@ -8,7 +8,7 @@ from typing import Any
 from rosbag_tools.importers.csv_log import read_log
 from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
 from rosbag_tools.importers.tracks import Tracks, audio_feed, camera_feed, probe, video_frames
-from rosbag_tools.tables import key_of
+from rosbag_tools.tables.reader import key_of
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS
 from stress_fusion.spelling import suggest

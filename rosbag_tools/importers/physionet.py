@@ -12,7 +12,7 @@ import numpy as np
 
 from rosbag_tools.importers.feeds import UNDATED_START_NS, Notify, import_each
 from rosbag_tools.importers.studies import Labelling, Segment, Signal, write_study
-from rosbag_tools.tables import MAX_BYTES, key_of, read_table, split_unit
+from rosbag_tools.tables.reader import MAX_BYTES, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.units import BODY_SIGNALS, factor
 from stress_fusion.sensors.samples import Array

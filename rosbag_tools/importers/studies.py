@@ -10,7 +10,7 @@ import numpy as np
 from rosbag_tools.bags.types import message
 from rosbag_tools.importers.feeds import Feed, Message, Notify, write_bag
 from rosbag_tools.importers.signals import Series, signal_feeds
-from rosbag_tools.tables import key_of, read_table, split_unit
+from rosbag_tools.tables.reader import key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.sensors.samples import Array

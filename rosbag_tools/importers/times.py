@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 import numpy as np
 
 from rosbag_tools.importers.feeds import UNDATED_START_NS
-from rosbag_tools.tables import Table
+from rosbag_tools.tables.reader import Table
 from stress_fusion.errors import StressFusionError
 from stress_fusion.sensors.samples import Array
 from stress_fusion.spelling import suggest

@@ -7,9 +7,8 @@ from pathlib import Path
 from rosbag_tools.bags import Bag, rig_for
 from rosbag_tools.inspection.timing import Timing, measure
 from rosbag_tools.inspection.trial import try_rig
-from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import Manifest
-from stress_fusion.pipeline import Notify
+from stress_fusion.errors import Notify, StressFusionError
+from stress_fusion.model.manifest import Manifest
 from stress_fusion.rig import Rig
 from stress_fusion.rig.discovery import AmbiguousRigError
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS, info_topic

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from rosbag_tools.bags import Bag
 from stress_fusion.encoders.base import Encoder, Feature
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
-from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.observer import Observer
-from stress_fusion.manifest import EncoderSpec
-from stress_fusion.pipeline import EncoderBank, FeatureStream, Notify
+from stress_fusion.errors import Notify, StressFusionError
+from stress_fusion.inference.observer import Observer
+from stress_fusion.model.manifest import EncoderSpec
+from stress_fusion.pipeline import EncoderBank, FeatureStream
 from stress_fusion.rig import Rig
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.runtime import Runtime

@@ -7,9 +7,9 @@ from rich.table import Table
 
 from rosbag_tools.report.drive import REPORT_FILE
 from rosbag_tools.report.page import clock, duration
+from rosbag_tools.report.pictures import VIDEO_FILE
 from rosbag_tools.results import Results
 from rosbag_tools.results.events import EVENTS_FILE, read_events
-from rosbag_tools.results.pictures import VIDEO_FILE
 
 MAX_LISTED = 20
 

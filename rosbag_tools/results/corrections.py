@@ -4,9 +4,9 @@ import hashlib
 import os
 from pathlib import Path
 
-from rosbag_tools.results.digests import digest_of_files
 from rosbag_tools.results.events import EVENTS_FILE, EventRow, read_events
 from rosbag_tools.results.run import RUN_FILE, Run
+from stress_fusion.digests import digest_of_files
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 
@@ -35,7 +35,7 @@ def corrected_events(folder: Path, run: Run) -> list[EventRow]:
     path, rows = corrected_file(folder, run), read_events(folder / EVENTS_FILE)
     if path is None or path.name == EVENTS_FILE:
         return rows
-    from rosbag_tools.label_files import read_labels  # It loads the bag readers, which is slow.
+    from rosbag_tools.labels.files import read_labels  # It loads the bag readers, which is slow.
 
     layers = {**dict.fromkeys(run.layers, ()), **LAYERS}
     drafted = {row.span: row for row in rows}

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from rosbag_tools.tables import Row, Table, key_of, read_table, write_table
+from rosbag_tools.tables.reader import Row, Table, key_of, read_table
+from rosbag_tools.tables.writer import write_table
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS, Span
 from stress_fusion.scene import Event

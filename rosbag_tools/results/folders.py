@@ -12,8 +12,8 @@ from pathlib import Path
 
 from rosbag_tools.bags.parts import bag_name, files_of, storage_files
 from rosbag_tools.bags.search import DETECTIONS_FILE
-from rosbag_tools.results.digests import digest_of_ends, digest_of_files, digest_of_text
 from rosbag_tools.results.run import RUN_FILE, Run, read_run, runs_in
+from stress_fusion.digests import digest_of_ends, digest_of_files, digest_of_text
 from stress_fusion.errors import StressFusionError
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rosbag_tools.results.run import Coverage, Sensor
 from rosbag_tools.results.ticks import Trace
-from stress_fusion.manifest import LayerSpec
+from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.sensors.inputs import InputHealth
 from stress_fusion.ticks import SECOND_NS, TICK_S
 

@@ -10,7 +10,7 @@ from typing import TextIO
 
 import numpy as np
 
-from rosbag_tools.tables import read_table
+from rosbag_tools.tables.reader import read_table
 from stress_fusion.labels import LAYERS
 from stress_fusion.scene import Scene
 from stress_fusion.sensors.samples import Array

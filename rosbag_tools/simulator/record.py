@@ -10,13 +10,13 @@ import numpy as np
 import yaml
 
 from rosbag_tools.bags import BagWriter
-from rosbag_tools.label_files import write_labels_csv
+from rosbag_tools.labels.files import write_labels_csv
 from rosbag_tools.simulator import streams
 from rosbag_tools.simulator.actors import ATTENTION, KINDS
 from rosbag_tools.simulator.camera import Camera
 from rosbag_tools.simulator.drive import Drive
 from rosbag_tools.simulator.lidar import Lidar
-from rosbag_tools.tables import write_table
+from rosbag_tools.tables.writer import write_table
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 from stress_fusion.sensors.samples import Array

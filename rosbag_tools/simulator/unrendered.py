@@ -18,10 +18,10 @@ from rosbag_tools.simulator.record import check_sensors
 from stress_fusion.encoders.base import blank
 from stress_fusion.encoders.lidar import summarise
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
-from stress_fusion.fusion import sightings
 from stress_fusion.labels import LAYERS
 from stress_fusion.sensors.samples import Array, Sample
 from stress_fusion.ticks import SECOND_NS, TICK_HZ, tick_time_ns
+from stress_fusion.tracking import detections
 from stress_fusion.training.dataset import FeatureArrays, Recording, write_recording
 from stress_fusion.training.objects import ATTENDED, CAUSE
 
@@ -34,7 +34,7 @@ _MOTION_SHARES = {
     ("gps",): 0.05,
     ("imu", "gps"): 0.08,
 }
-_MARKED_KIND = np.array([sightings.KINDS.index(ATTENTION.get(kind, "obstacle")) for kind in KINDS])
+_MARKED_KIND = np.array([detections.KINDS.index(ATTENTION.get(kind, "obstacle")) for kind in KINDS])
 _WALL = KINDS.index("wall")
 
 

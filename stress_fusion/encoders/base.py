@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stress_fusion.backbones import Export
+from stress_fusion.model.backbones import Export
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Array, Samples
 

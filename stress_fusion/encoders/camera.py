@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from stress_fusion.backbones import Export, exported
 from stress_fusion.encoders.base import Encoder, Feature, blank, fields
 from stress_fusion.encoders.boxes import CAR, FAMILY, TRAFFIC_LIGHT, distinct, from_named, overlaps
 from stress_fusion.encoders.detector import Detector
@@ -13,6 +12,7 @@ from stress_fusion.encoders.layouts import CAMERA
 from stress_fusion.encoders.lights import lamp_colours
 from stress_fusion.encoders.pictures import is_blank
 from stress_fusion.errors import StressFusionError
+from stress_fusion.model.backbones import Export, exported
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Array, Calibration, Frame, Picture, Sample, Samples
 

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from stress_fusion.backbones import exported
 from stress_fusion.encoders.boxes import FAMILY, kinds_of, new_boxes
 from stress_fusion.encoders.layouts import OBJECT_CLASSES
 from stress_fusion.encoders.pictures import resize
 from stress_fusion.errors import StressFusionError
+from stress_fusion.model.backbones import exported
 from stress_fusion.runtime import Graph, Runtime
 from stress_fusion.sensors.samples import Array, Picture
 

@@ -5,26 +5,26 @@ from typing import NamedTuple
 
 from stress_fusion.encoders.base import Encoder
 from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.model.manifest import EncoderSpec
 
 
 class Kind(NamedTuple):
-    """Where a kind of encoder is defined, and the node that hosts it."""
+    """Where in ``stress_fusion`` a kind of encoder is defined, and the node that hosts it."""
 
     target: str
     node: str
 
 
 KINDS = {
-    "objects": Kind("camera:CameraEncoder", "camera_encoder"),
-    "pixel_grid": Kind("pixel_grid:PixelGridEncoder", "camera_encoder"),
-    "lidar": Kind("lidar:LidarEncoder", "lidar_encoder"),
-    "imu_gps": Kind("imu_gps:ImuGpsEncoder", "imu_gps_encoder"),
-    "can": Kind("can:CanEncoder", "can_encoder"),
-    "physiology": Kind("stress.physiology:PhysiologyEncoder", "physiology_encoder"),
-    "physiology_spectrum": Kind("stress.spectra:PhysiologySpectra", "physiology_encoder"),
-    "audio_spectrum": Kind("stress.spectra:AudioSpectra", "audio_encoder"),
-    "cabin_video": Kind("stress.cabin:CabinVideo", "cabin_camera_encoder"),
+    "objects": Kind("encoders.camera:CameraEncoder", "camera_encoder"),
+    "pixel_grid": Kind("papers.hdd.pixel_grid:PixelGridEncoder", "camera_encoder"),
+    "lidar": Kind("encoders.lidar:LidarEncoder", "lidar_encoder"),
+    "imu_gps": Kind("encoders.imu_gps:ImuGpsEncoder", "imu_gps_encoder"),
+    "can": Kind("encoders.can:CanEncoder", "can_encoder"),
+    "physiology": Kind("encoders.physiology.encoder:PhysiologyEncoder", "physiology_encoder"),
+    "physiology_spectrum": Kind("papers.stress.spectra:PhysiologySpectra", "physiology_encoder"),
+    "audio_spectrum": Kind("papers.stress.spectra:AudioSpectra", "audio_encoder"),
+    "cabin_video": Kind("papers.stress.cabin:CabinVideo", "cabin_camera_encoder"),
 }
 
 DRIVING_ENCODERS = {
@@ -44,7 +44,7 @@ def build_encoder(spec: EncoderSpec) -> Encoder:
         raise StressFusionError(
             f"There is no encoder of the kind '{spec.kind}'. Use one of: {', '.join(KINDS)}."
         )
-    encoder_class = resolve_name(f"{__package__}.{KINDS[spec.kind].target}")
+    encoder_class = resolve_name(f"stress_fusion.{KINDS[spec.kind].target}")
     try:
         encoder: Encoder = encoder_class(**spec.settings)
     except (TypeError, ValueError) as error:

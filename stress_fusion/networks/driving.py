@@ -13,14 +13,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stress_fusion.fusion.ego import MOTION
-from stress_fusion.fusion.pointing import RULED_OUT
-from stress_fusion.fusion.sightings import KINDS
-from stress_fusion.fusion.tokens import OBJECT, SIDED, SPACE
+from stress_fusion.ego_motion.token import MOTION
+from stress_fusion.inference.pointing import RULED_OUT
 from stress_fusion.networks.base import Shapes, StreamingNetwork, Tensors
 from stress_fusion.networks.coarse_goals import CoarseGoals
 from stress_fusion.networks.motion_history import MotionHistory
 from stress_fusion.networks.u_turns import hold_back_u_turns
+from stress_fusion.tracking.detections import KINDS
+from stress_fusion.tracking.tokens import OBJECT, SIDED, SPACE
 
 _KINDS_BY_LABEL: dict[str, dict[str, tuple[str, ...]]] = {
     "cause": {

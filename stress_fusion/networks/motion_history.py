@@ -8,7 +8,7 @@ the network need not learn to integrate.
 import torch
 from torch import Tensor, nn
 
-from stress_fusion.fusion.ego import MOTION
+from stress_fusion.ego_motion.token import MOTION
 from stress_fusion.ticks import TICK_S
 
 HISTORY_TICKS = 48

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from stress_fusion.encoders.stress.baseline import CUES, HEAD_COUNT, HEAD_MEASURES, MEASURES
+from stress_fusion.encoders.physiology.baseline import CUES, HEAD_COUNT, HEAD_MEASURES, MEASURES
 from stress_fusion.networks.base import Shapes, StreamingNetwork, Tensors
 
 

@@ -5,15 +5,15 @@ from pkgutil import resolve_name
 
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.observer import observation_shapes
-from stress_fusion.manifest import EncoderSpec, NetworkSpec
+from stress_fusion.inference.observer import observation_shapes
+from stress_fusion.model.manifest import EncoderSpec, NetworkSpec
 from stress_fusion.networks.base import StreamingNetwork
 
 ARCHITECTURES = {
-    "driving": "driving:DrivingNetwork",
-    "hdd": "hdd:HddNetwork",
-    "physiology": "physiology:PhysiologyNetwork",
-    "stress_paper": "stress_paper:StressPaperNetwork",
+    "driving": "networks.driving:DrivingNetwork",
+    "hdd": "papers.hdd.network:HddNetwork",
+    "physiology": "networks.physiology:PhysiologyNetwork",
+    "stress_paper": "papers.stress.network:StressPaperNetwork",
 }
 
 
@@ -27,7 +27,7 @@ def build_network(spec: NetworkSpec, encoders: Mapping[str, EncoderSpec]) -> Str
             f"There is no architecture '{spec.architecture}'. "
             f"Use one of: {', '.join(ARCHITECTURES)}."
         )
-    network_class = resolve_name(f"{__package__}.{ARCHITECTURES[spec.architecture]}")
+    network_class = resolve_name(f"stress_fusion.{ARCHITECTURES[spec.architecture]}")
     labels = {name: list(layer.labels) for name, layer in spec.layers.items()}
     shapes = observation_shapes(encoders)
     for name, encoder in encoders.items():

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from sensor_msgs.msg import Image
 
 from stress_fusion.encoders.base import Feature
-from stress_fusion.manifest import EncoderSpec
 from stress_fusion.model import load_model
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.nodes import parameters
 from stress_fusion.nodes.base import ManagedNode, Part
 from stress_fusion.nodes.diagnostics import Status
 from stress_fusion.nodes.discovery import Discovery
 from stress_fusion.nodes.features import FEATURE_QOS, feature_topic, to_image
-from stress_fusion.nodes.lane import Deliver, Lane
+from stress_fusion.nodes.live import Deliver, Lane
 from stress_fusion.nodes.plan import hosts
 from stress_fusion.nodes.replay import Replay
 from stress_fusion.runtime import Runtime

@@ -8,8 +8,7 @@ from std_msgs.msg import String
 
 from stress_fusion.encoders.base import Feature
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.fusion import Fusion
-from stress_fusion.fusion.gate import Gate
+from stress_fusion.inference.fusion import Fusion
 from stress_fusion.messages import VISION_TOPICS, SceneMessages
 from stress_fusion.model import Model
 from stress_fusion.nodes import lockstep
@@ -17,6 +16,7 @@ from stress_fusion.nodes.base import LATCHED, NO_RIG, Alarm, ManagedNode, flush,
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Durations, Status
 from stress_fusion.nodes.discovery import POLL_S
 from stress_fusion.scene import Scene
+from stress_fusion.scheduling.clock import Gate
 from stress_fusion.ticks import MAX_GAP_TICKS, SECOND_NS, tick_time_ns
 
 KEPT_TICKS = MAX_GAP_TICKS

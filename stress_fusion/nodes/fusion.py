@@ -9,7 +9,7 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image
 
 from stress_fusion.encoders.base import Feature
-from stress_fusion.fusion.observer import MAX_AGE_TICKS
+from stress_fusion.inference.observer import MAX_AGE_TICKS
 from stress_fusion.model import load_model
 from stress_fusion.nodes import parameters
 from stress_fusion.nodes.base import ManagedNode, Part

@@ -12,8 +12,7 @@ from visualization_msgs.msg import MarkerArray
 
 from stress_fusion.drawing import draw_scene
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.gate import Gate
-from stress_fusion.fusion.observer import MAX_AGE_TICKS
+from stress_fusion.inference.observer import MAX_AGE_TICKS
 from stress_fusion.messages import BASE_FRAME, VISION_TOPICS, read_active, read_objects
 from stress_fusion.nodes import lockstep, views
 from stress_fusion.nodes.base import LATCHED, NO_RIG, ManagedNode, Part, message_class
@@ -25,6 +24,7 @@ from stress_fusion.nodes.subscriptions import Arrival
 from stress_fusion.nodes.topics import Sensors
 from stress_fusion.rig import Rig, parse_rig
 from stress_fusion.scene import SceneObject
+from stress_fusion.scheduling.clock import Gate
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.sensors.samples import Sample
 from stress_fusion.ticks import tick_time_ns

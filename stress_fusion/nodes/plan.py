@@ -5,8 +5,8 @@ import sys
 
 from stress_fusion.encoders.registry import KINDS, build_encoder
 from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import EncoderSpec
 from stress_fusion.model import Model, load_model
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.rig import load_rig
 from stress_fusion.runtime import Runtime
 

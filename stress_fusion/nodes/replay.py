@@ -10,11 +10,11 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from stress_fusion.encoders.base import Feature
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.nodes import lockstep
 from stress_fusion.nodes.base import LATCHED, ManagedNode, message_class
 from stress_fusion.nodes.diagnostics import OK, Durations, Status
-from stress_fusion.nodes.lane import Deliver
+from stress_fusion.nodes.live import Deliver
 from stress_fusion.nodes.lockstep import Cue, Progress, Recording
 from stress_fusion.nodes.subscriptions import Arrival, Inbox
 from stress_fusion.nodes.topics import input_status

@@ -1,17 +1,15 @@
 """A rig from the names and types of topics alone, so that a bag and a live graph agree."""
 
-import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import names
 from stress_fusion.rig.files import dump_rig
 from stress_fusion.rig.names import words
 from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS, Rig, sibling
 from stress_fusion.rig.topics import AUDIO, BARE_TWISTS, IMAGES, POSES, STAMPED_TWISTS, short_type
 
-LOG = logging.getLogger("stress_fusion")
 Preference = Callable[[str], object]
 
 NUMBERS = tuple(
@@ -45,7 +43,7 @@ class AmbiguousRigError(StressFusionError):
 
 def discover_rig(
     topic_types: Mapping[str, str],
-    notify: Callable[[str], object] = LOG.warning,
+    notify: Notify = log_warning,
 ) -> Rig:
     """Find the inputs. Raises if there is none, or if a choice would be a guess."""
     search = _Search(topic_types, notify)
@@ -134,7 +132,7 @@ def _role(topic: str) -> str | None:
 class _Search:
     """The rig's content so far, and the choices that could not be made."""
 
-    def __init__(self, topic_types: Mapping[str, str], notify: Callable[[str], object]) -> None:
+    def __init__(self, topic_types: Mapping[str, str], notify: Notify) -> None:
         self.types = {
             topic: topic_types[topic]
             for topic in sorted(topic_types)

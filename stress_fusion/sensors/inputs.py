@@ -1,11 +1,10 @@
 """The rig's topics in, each tick's samples out."""
 
-import logging
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import Entry, Rig, entries
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS, info_topic
 from stress_fusion.sensors.audio import AudioReader
@@ -22,7 +21,6 @@ from stress_fusion.ticks import tick_time_ns
 
 __all__ = ["InputHealth", "Inputs"]
 
-LOG = logging.getLogger("stress_fusion")
 TF_STATIC, TF = "/tf_static", "/tf"
 
 
@@ -33,7 +31,7 @@ class Inputs:
         self,
         rig: Rig,
         channels: Collection[str],
-        notify: Callable[[str], object] = LOG.warning,
+        notify: Notify = log_warning,
     ) -> None:
         self.side_topics: dict[str, str] = {}
         """The types of the topics that describe sensors. They need not exist."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stress_fusion.manifest import LayerSpec
+from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.networks.base import Tensors
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.episodes import Episode

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from stress_fusion.labels import is_exclusive
-from stress_fusion.manifest import LayerSpec
+from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.episodes import Episode
 from stress_fusion.training.evaluation import prediction_from

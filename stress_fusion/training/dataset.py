@@ -9,21 +9,22 @@ import io
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from stress_fusion.digests import short_digest
 from stress_fusion.encoders.base import Feature
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import atomic_write, write_text
 from stress_fusion.labels import Span
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import MAX_GAP_TICKS, TICK_HZ, tick_time_ns
-from stress_fusion.training.storage import PARTIAL_SUFFIX, key_of, mapped, replacing
 
 FORMAT_VERSION = 1
 RECORDING_FILE = "recording.json"
@@ -151,11 +152,10 @@ class Recording:
 
     def save(self) -> None:
         """Write ``recording.json``, and remove the files that it no longer names."""
-        with replacing(self.folder / RECORDING_FILE) as file:
-            file.write(self.info.model_dump_json().encode())
+        write_text(self.folder / RECORDING_FILE, self.info.model_dump_json(), overwrite=True)
         keep = {_features_path(self.folder, item.key).name for item in self.info.features.values()}
         keep.add(f"marks-{self.info.marks_key}.npy")
-        for pattern in ("features-*.bin", "marks-*.npy", f"*{PARTIAL_SUFFIX}"):
+        for pattern in ("features-*.bin", "marks-*.npy"):
             for path in self.folder.glob(pattern):
                 if path.name not in keep:
                     path.unlink()
@@ -163,6 +163,17 @@ class Recording:
 
 def _features_path(folder: Path, key: str) -> Path:
     return folder / f"features-{key}.bin"
+
+
+def mapped(path: Path, row: np.dtype[Any] | None = None) -> Array:
+    """Map a ``.npy`` file, or a file of bare rows, for reading."""
+    return _mapped(path, row, path.stat().st_ino)
+
+
+@lru_cache(maxsize=200)  # Each mapping holds a file descriptor.
+def _mapped(path: Path, row: np.dtype[Any] | None, inode: int) -> Array:
+    """`inode` is for the cache alone: a file that was replaced is mapped anew."""
+    return np.asarray(np.load(path, mmap_mode="r") if row is None else np.memmap(path, row, "r"))
 
 
 def recording_folder(dataset: Path, name: str) -> Path:
@@ -244,7 +255,7 @@ def writing_features(
     folder: Path, spec: EncoderSpec, key: str, half: bool = False
 ) -> Iterator[FeatureWriter]:
     """Write one encoder's file in a recording's folder."""
-    with replacing(_features_path(folder, key)) as file:
+    with atomic_write(_features_path(folder, key), overwrite=True) as path, path.open("wb") as file:
         yield FeatureWriter(file, spec, key, half)
 
 
@@ -265,7 +276,7 @@ def _write_arrays(folder: Path, ticks: list[int], arrays: FeatureArrays) -> Stor
     valid = ~np.isnan(values).all(axis=1) if arrays.valid is None else arrays.valid
     stamps = list(map(tick_time_ns, ticks)) if arrays.stamps_ns is None else arrays.stamps_ns
     rows = [(row, ticks[row], int(stamps[row])) for row in np.flatnonzero(valid).tolist()]
-    key = key_of(arrays.spec.model_dump(), rows, hashlib.sha256(values.data).hexdigest())
+    key = short_digest(arrays.spec.model_dump(), rows, hashlib.sha256(values.data).hexdigest())
     with writing_features(folder, arrays.spec, key, values.dtype == np.float16) as writer:
         for row, tick, stamp_ns in rows:
             writer.add(Feature(tick, stamp_ns, values[row]))
@@ -296,8 +307,8 @@ def write_recording(
         buffer = io.BytesIO()
         np.save(buffer, marks)
         marks_key = hashlib.sha256(buffer.getvalue()).hexdigest()[:16]
-        with replacing(folder / f"marks-{marks_key}.npy") as file:
-            file.write(buffer.getvalue())
+        with atomic_write(folder / f"marks-{marks_key}.npy", overwrite=True) as draft:
+            draft.write_bytes(buffer.getvalue())
     recording = Recording(
         folder,
         RecordingInfo(

@@ -9,28 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from stress_fusion import fusion
+from stress_fusion.digests import short_digest
 from stress_fusion.encoders.base import Feature, fields
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.observer import Observer
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.files import atomic_write
+from stress_fusion.inference.observer import Observer
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.sensors.samples import Array
-from stress_fusion.training.dataset import Recording
+from stress_fusion.training.dataset import Recording, mapped
 from stress_fusion.training.objects import object_targets
 from stress_fusion.training.recipe import View
-from stress_fusion.training.storage import key_of, mapped, replacing
 
 MOTION_SIGNALS = ("speed", "yaw_rate")
 _TARGET = "target."
-_NOT_OBSERVING = {"events.py", "fusion.py", "gate.py", "heads.py"}
+_OBSERVING = ("ego_motion/*.py", "tracking/*.py", "inference/observer.py", "training/objects.py")
 
 
 @cache
 def _code_key() -> str:
     """Changes with the code that makes observations, so that an upgrade finds no stale cache."""
-    paths = [*Path(fusion.__file__).parent.glob("*.py"), Path(__file__).with_name("objects.py")]
-    sources = [path.read_bytes() for path in sorted(paths) if path.name not in _NOT_OBSERVING]
+    package = Path(__file__).parents[1]
+    sources = [path.read_bytes() for name in _OBSERVING for path in sorted(package.glob(name))]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
@@ -103,13 +103,13 @@ class Episode:
         self._signals = (*self._feeds, *MOTION_SIGNALS)
         self._marked = bool(recording.info.marks_key) and "objects" in inputs
         self._folder = recording.folder / "cache"
-        self._source_key = key_of(
+        self._source_key = short_digest(
             _code_key(),
             recording.info.runs,
             recording.info.marks_key,
             {name: stored.key for name, stored in recording.info.features.items()},
         )
-        self.key = key_of(
+        self.key = short_digest(
             [(name, feed.delay, feed.every, feed.blanked) for name, feed in self._feeds.items()],
             sorted(self._derived),
         )
@@ -129,8 +129,8 @@ class Episode:
                 columns = [(name, value.dtype, value.shape) for name, value in row.items()]
                 table = np.zeros(len(self), columns)
             table[index] = tuple(row.values())
-        with replacing(self._path) as file:
-            np.save(file, np.asarray(table))
+        with atomic_write(self._path, overwrite=True) as draft:
+            np.save(draft, np.asarray(table))
         for path in self._folder.glob("*.npy"):
             if not path.name.startswith(self._source_key):
                 path.unlink(missing_ok=True)

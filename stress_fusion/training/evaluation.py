@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.heads import probabilities
-from stress_fusion.fusion.observer import feature_sizes
+from stress_fusion.inference.heads import probabilities
+from stress_fusion.inference.observer import feature_sizes
 from stress_fusion.labels import is_exclusive
-from stress_fusion.manifest import EncoderSpec, LayerSpec
 from stress_fusion.model import Model
+from stress_fusion.model.manifest import EncoderSpec, LayerSpec
 from stress_fusion.runtime import Graph, Runtime
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import Recording

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.pointing import RULED_OUT
+from stress_fusion.inference.pointing import RULED_OUT
 from stress_fusion.labels import is_exclusive
-from stress_fusion.manifest import LayerSpec
+from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.networks.base import StreamingNetwork, Tensors
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.batches import Batch, Lesson, Sampler, collate

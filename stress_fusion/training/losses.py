@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from stress_fusion.labels import is_exclusive
-from stress_fusion.manifest import LayerSpec
+from stress_fusion.model.manifest import LayerSpec
 
 _NEVER = -1e4
 

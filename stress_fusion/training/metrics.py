@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stress_fusion.fusion.events import EventTracker, known_only
+from stress_fusion.inference.events import EventTracker, known_only
 from stress_fusion.labels import BACKGROUND, is_exclusive
-from stress_fusion.manifest import LayerSpec
+from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.scene import Event
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_S, tick_at_or_after

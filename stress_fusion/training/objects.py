@@ -7,11 +7,11 @@ unused row is NaN. Without marks, a network learns to point from the labels alon
 
 import numpy as np
 
-from stress_fusion.fusion.observer import Observation
-from stress_fusion.fusion.sightings import OBSTACLE, SIGN
-from stress_fusion.fusion.tokens import MAX_OBJECTS
-from stress_fusion.fusion.tracking import MAY_BE
+from stress_fusion.inference.observer import Observation
 from stress_fusion.sensors.samples import Array
+from stress_fusion.tracking.detections import OBSTACLE, SIGN
+from stress_fusion.tracking.tokens import MAX_OBJECTS
+from stress_fusion.tracking.tracker import MAY_BE
 
 ATTENDED, CAUSE = 1, 2
 

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import LAYERS, Span
-from stress_fusion.manifest import EncoderSpec, LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.model import Model, load_model
-from stress_fusion.pipeline import Notify
+from stress_fusion.model.manifest import EncoderSpec, LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import UNKNOWN, Recording
 from stress_fusion.training.episodes import MOTION_SIGNALS, Episode

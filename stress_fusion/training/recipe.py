@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.validation import first_problem
 
 RECIPES = Path(__file__).parent / "recipes"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from stress_fusion.fusion.heads import known_labels
+from stress_fusion.inference.heads import known_labels
 from stress_fusion.labels import LAYERS, Span, is_exclusive
-from stress_fusion.manifest import LayerSpec
+from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import UNKNOWN, Recording
 from stress_fusion.training.episodes import Episode

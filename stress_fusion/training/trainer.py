@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import torch
 
-from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import EncoderSpec, LayerSpec, Manifest, NetworkSpec
+from stress_fusion.digests import short_digest
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model import Model
+from stress_fusion.model.manifest import EncoderSpec, LayerSpec, Manifest, NetworkSpec
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.networks.registry import build_network
-from stress_fusion.pipeline import Notify
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import planning
 from stress_fusion.training.batches import Lesson
@@ -30,7 +30,6 @@ from stress_fusion.training.metrics import flat_scores, mean, score
 from stress_fusion.training.planning import Plan
 from stress_fusion.training.processes import Processes, training_processes
 from stress_fusion.training.recipe import LayerRecipe, Recipe, View
-from stress_fusion.training.storage import key_of
 from stress_fusion.training.weights import load_network, save_tensors, take_over
 from stress_fusion.training.workshop import Workshop
 
@@ -78,7 +77,7 @@ def train(
             for item in sources
         ]
     base = planning.base_model(recipe)
-    key = key_of(
+    key = short_digest(
         recipe.model_dump(),
         base and base.manifest.model_dump(),
         [(x.weight, [item.info.model_dump() for item in x.recordings]) for x in sources],
@@ -91,7 +90,7 @@ def train(
             if processes.count > 1:
                 raise StressFusionError(f"The {recipe.method} method trains in one process only.")
             workshop.open(key, resume=False)
-            method = resolve_name(f"{__package__}.{recipe.method}:train")
+            method = resolve_name(f"{__package__}.{recipe.method}.method:train")
             return workshop.deliver(method(recipe, recordings, workshop.folder, notify).manifest)
         if not processes.is_first:
             notify, report = (lambda text: None), (lambda network, progress: None)

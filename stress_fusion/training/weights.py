@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import atomic_write
 from stress_fusion.model import Model
 from stress_fusion.networks.base import StreamingNetwork, Tensors
 from stress_fusion.networks.registry import build_network
-from stress_fusion.training.storage import replacing
 
 _NEW_LOGIT = -4.0
 
@@ -19,8 +19,8 @@ _NEW_LOGIT = -4.0
 def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
     """Write tensors, whole or not at all."""
     copies = {name: item.detach().cpu().clone().contiguous() for name, item in tensors.items()}
-    with replacing(path) as file:
-        file.write(safetensors.torch.save(copies))
+    with atomic_write(path, overwrite=True) as draft:
+        draft.write_bytes(safetensors.torch.save(copies))
 
 
 def load_tensors(path: Path) -> Tensors:

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import Manifest
+from stress_fusion.files import write_text
 from stress_fusion.model import MANIFEST_FILE, Model, load_model
-from stress_fusion.training.storage import replacing
+from stress_fusion.model.manifest import Manifest
 
 _FOLDER = ".training"
 _KEY_FILE = "key"
@@ -45,8 +45,7 @@ class Workshop:
         """Make the folder ready, with its checkpoints if the run is resumed."""
         if not resume:
             shutil.rmtree(self.folder, ignore_errors=True)
-        with replacing(self.folder / _KEY_FILE) as file:
-            file.write(key.encode())
+        write_text(self.folder / _KEY_FILE, key, overwrite=True)
 
     def checkpoint(self, network: str) -> Path:
         """Where a network's training is saved."""

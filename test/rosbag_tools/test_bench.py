@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 from rosbag_tools.bench import Figure
 from rosbag_tools.bench.measure import alone, measure
 from rosbag_tools.bench.offline import shared_events
-from rosbag_tools.cli import app
+from rosbag_tools.commands.main import app
 from stress_fusion.labels import Span
 
 

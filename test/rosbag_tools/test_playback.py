@@ -7,7 +7,7 @@ from rosbag_tools.bags import Bag, BagWriter, rig_for
 from rosbag_tools.playback import Playback
 from stress_fusion import pipeline
 from stress_fusion.encoders.base import Encoder, Feature
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.runtime import Runtime
 
 

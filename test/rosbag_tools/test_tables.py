@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from rosbag_tools.tables import read_headerless, read_table, write_table
+from rosbag_tools.tables.reader import read_headerless, read_table
+from rosbag_tools.tables.writer import write_table
 from stress_fusion.errors import StressFusionError
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from rosbag_tools.bags.types import header, message
 from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, write_bag
 from rosbag_tools.importers.studies import Signal, signal_feed
-from stress_fusion.encoders.stress.baseline import MEASURES
-from stress_fusion.encoders.stress.physiology import PHYSIOLOGY, PhysiologyEncoder
+from stress_fusion.encoders.physiology.baseline import MEASURES
+from stress_fusion.encoders.physiology.encoder import PHYSIOLOGY, PhysiologyEncoder
 from stress_fusion.labels import Span
 from stress_fusion.sensors.samples import Sample
 

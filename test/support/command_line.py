@@ -2,7 +2,7 @@
 
 from typer.testing import CliRunner
 
-from rosbag_tools.cli import app
+from rosbag_tools.commands.main import app
 
 
 def run(*arguments):

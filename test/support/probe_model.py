@@ -4,9 +4,9 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper, save
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.fusion.observer import observation_shapes
-from stress_fusion.manifest import LabelSpec, LayerSpec, Manifest, NetworkSpec
+from stress_fusion.inference.observer import observation_shapes
 from stress_fusion.model import Model
+from stress_fusion.model.manifest import LabelSpec, LayerSpec, Manifest, NetworkSpec
 
 NEEDS = {"goal": "imu_gps", "action": "speed", "road": "lidar", "view": "camera"}
 """Each layer has the one label ``yes``, and is known with the one input named here."""

@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from stress_fusion.ego_motion.token import MOTION
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.fusion.ego import MOTION
-from stress_fusion.fusion.tokens import MAX_OBJECTS, OBJECT
-from stress_fusion.manifest import Manifest
 from stress_fusion.model import Model
+from stress_fusion.model.manifest import Manifest
+from stress_fusion.tracking.tokens import MAX_OBJECTS, OBJECT
 
 NEEDS = {
     "goal": {"left_turn": [["yaw_rate"]], "right_turn": [["yaw_rate"]], "swerve": [["lidar"]]},

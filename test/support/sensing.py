@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 
 from rosbag_tools.bags import Bag
 from rosbag_tools.bags.types import header, message
+from stress_fusion.ego_motion.estimator import MotionEstimator
 from stress_fusion.encoders.can import CanEncoder
 from stress_fusion.encoders.imu_gps import ImuGpsEncoder
-from stress_fusion.fusion.motion import MotionEstimator
 from stress_fusion.rig import discover_rig, parse_rig
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.ticks import SECOND_NS, tick_at_or_after, tick_time_ns

@@ -7,20 +7,20 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import EncoderSpec, LabelSpec, LayerSpec, Manifest, NetworkSpec
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model import Model
+from stress_fusion.model.manifest import EncoderSpec, LabelSpec, LayerSpec, Manifest, NetworkSpec
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.networks.physiology import PhysiologyNetwork
 from stress_fusion.networks.registry import build_network
-from stress_fusion.pipeline import Notify
+from stress_fusion.papers.stress import study as paper
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import planning
 from stress_fusion.training.dataset import Recording
 from stress_fusion.training.episodes import Episode
 from stress_fusion.training.export import export
 from stress_fusion.training.recipe import LayerRecipe, Recipe
-from stress_fusion.training.stress import paper, physiology, scores
+from stress_fusion.training.stress import physiology, scores
 from stress_fusion.training.stress.scores import LABEL, LAYER
 from stress_fusion.training.weights import save_tensors
 from stress_fusion.validation import first_problem

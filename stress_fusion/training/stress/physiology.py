@@ -10,7 +10,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field
 from scipy.optimize import minimize
 
-from stress_fusion.encoders.stress.baseline import (
+from stress_fusion.encoders.physiology.baseline import (
     CUES,
     HEAD_COUNT,
     HEAD_MEASURES,
@@ -19,9 +19,9 @@ from stress_fusion.encoders.stress.baseline import (
     SYSTEMS,
     Baseline,
 )
-from stress_fusion.fusion.heads import sigmoid
+from stress_fusion.errors import Notify
+from stress_fusion.inference.heads import sigmoid
 from stress_fusion.networks.physiology import PhysiologyNetwork
-from stress_fusion.pipeline import Notify
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training.dataset import Recording

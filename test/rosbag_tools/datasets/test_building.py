@@ -6,7 +6,7 @@ from rule_model import write_rule_model
 
 from rosbag_tools.bags import Bag, rig_for
 from rosbag_tools.datasets import building
-from rosbag_tools.label_files import read_labels, write_eaf
+from rosbag_tools.labels.files import read_labels, write_eaf
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span

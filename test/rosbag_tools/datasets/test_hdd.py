@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rosbag_tools.datasets.hdd import Session
+from rosbag_tools.datasets.hdd_arrays import Session
 from stress_fusion.encoders.base import fields
 from stress_fusion.encoders.can import CAN
-from stress_fusion.encoders.pixel_grid import PixelGridEncoder
 from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import EncoderSpec
+from stress_fusion.model.manifest import EncoderSpec
+from stress_fusion.papers.hdd.pixel_grid import PixelGridEncoder
 from stress_fusion.runtime import Runtime
 from stress_fusion.training.dataset import load_dataset
 from stress_fusion.training.targets import truth

@@ -14,7 +14,7 @@ from short_drive import files_in, write_drive
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.clips import cut_clips
 from rosbag_tools.fleet.search import Query, find_events
-from rosbag_tools.label_files import read_labels, write_eaf
+from rosbag_tools.labels.files import read_labels, write_eaf
 from rosbag_tools.results.events import EventRow, write_events
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span

@@ -5,7 +5,7 @@ from command_line import run
 from imported import samples_of
 
 from rosbag_tools.bags import Bag
-from rosbag_tools.tables import read_table
+from rosbag_tools.tables.reader import read_table
 from stress_fusion.errors import StressFusionError
 
 NOON_NS = 1_709_294_400 * 10**9

@@ -113,7 +113,7 @@ def test_names_stay_text(inspect, tmp_path):
 def test_torch_is_never_loaded(tmp_path):
     path = write_mcap(tmp_path / "a.mcap", every("/image", image) + every("/twist", turning))
     code = (
-        "import sys; from rosbag_tools.cli import app; "
+        "import sys; from rosbag_tools.commands.main import app; "
         "app(sys.argv[1:], standalone_mode=False); assert 'torch' not in sys.modules"
     )
     for arguments in (["--help"], ["inspect", path]):

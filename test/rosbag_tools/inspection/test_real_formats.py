@@ -3,7 +3,7 @@
 from command_line import run
 
 from rosbag_tools.bags import Bag, find_bags, rig_for
-from rosbag_tools.tables import read_table
+from rosbag_tools.tables.reader import read_table
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig import load_rig
 

@@ -5,10 +5,10 @@ import pytest
 from bodies import body, encoded, measure, only
 
 from stress_fusion.encoders.base import Feature
-from stress_fusion.encoders.stress.baseline import CUES, MEASURES, Baseline
-from stress_fusion.encoders.stress.physiology import PhysiologyEncoder
-from stress_fusion.encoders.stress.trace import Trace
-from stress_fusion.fusion.fusion import Fusion
+from stress_fusion.encoders.physiology.baseline import CUES, MEASURES, Baseline
+from stress_fusion.encoders.physiology.encoder import PhysiologyEncoder
+from stress_fusion.encoders.physiology.trace import Trace
+from stress_fusion.inference.fusion import Fusion
 from stress_fusion.model import load_model
 from stress_fusion.sensors.samples import Sample
 

@@ -1,12 +1,12 @@
 import pytest
 import torch
 
+from stress_fusion.ego_motion.token import MOTION
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.fusion.ego import MOTION
-from stress_fusion.fusion.observer import observation_shapes
-from stress_fusion.fusion.sightings import KINDS
+from stress_fusion.inference.observer import observation_shapes
 from stress_fusion.labels import LAYERS
 from stress_fusion.networks.driving import DrivingNetwork
+from stress_fusion.tracking.detections import KINDS
 
 LABELS = {layer: LAYERS[layer] for layer in ("goal", "action", "cause", "attention")}
 SHAPES = observation_shapes(DRIVING_ENCODERS)

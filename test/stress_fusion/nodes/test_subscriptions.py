@@ -7,7 +7,7 @@ from std_msgs.msg import Int32
 
 from stress_fusion.nodes.base import LATCHED
 from stress_fusion.nodes.diagnostics import Durations
-from stress_fusion.nodes.lane import joined
+from stress_fusion.nodes.live import joined
 from stress_fusion.nodes.subscriptions import SMALL_DEPTH, Inbox, Receipts, matching_qos
 from stress_fusion.rig.entries import Qos
 

@@ -5,9 +5,9 @@ from toy_drives import FIRST_TICK, can_values, toy_recording
 
 from stress_fusion.encoders.base import Feature
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.fusion.observer import Observer, observation_shapes
+from stress_fusion.inference.observer import Observer, observation_shapes
 from stress_fusion.labels import Span
-from stress_fusion.manifest import LabelSpec, LayerSpec
+from stress_fusion.model.manifest import LabelSpec, LayerSpec
 from stress_fusion.training import episodes
 from stress_fusion.training.batches import Lesson, Sampler, Segment, collate
 from stress_fusion.training.dataset import FeatureArrays, write_recording

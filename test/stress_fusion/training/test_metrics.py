@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stress_fusion.labels import Span
-from stress_fusion.manifest import LabelSpec, LayerSpec
+from stress_fusion.model.manifest import LabelSpec, LayerSpec
 from stress_fusion.training.dataset import write_recording
 from stress_fusion.training.metrics import Prediction, average_precision, flat_scores, score
 

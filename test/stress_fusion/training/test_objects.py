@@ -2,8 +2,8 @@ import numpy as np
 from scenery import Thing, camera
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
-from stress_fusion.fusion.observer import Observer
-from stress_fusion.fusion.sightings import PEDESTRIAN, SIGN, VEHICLE
+from stress_fusion.inference.observer import Observer
+from stress_fusion.tracking.detections import PEDESTRIAN, SIGN, VEHICLE
 from stress_fusion.training.objects import ATTENDED, CAUSE, object_targets
 
 

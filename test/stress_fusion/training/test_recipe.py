@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from stress_fusion.errors import StressFusionError
-from stress_fusion.manifest import LabelSpec, LayerSpec, NetworkSpec
+from stress_fusion.model.manifest import LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.networks.registry import build_network
 from stress_fusion.training.recipe import load_recipe, recipe_names
 

@@ -5,12 +5,12 @@ import pytest
 from bodies import only, write_person
 from command_line import run
 
-from rosbag_tools.label_files import read_labels
+from rosbag_tools.labels.files import read_labels
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.training.dataset import load_dataset
 from stress_fusion.training.recipe import load_recipe
-from stress_fusion.training.stress import leave_one_out, physiology
+from stress_fusion.training.stress.method import leave_one_out, physiology
 
 RECIPE = "stress-physiology"
 

@@ -10,10 +10,10 @@ from toy_drives import TURNS, toy_recipe, toy_recording
 
 from stress_fusion.encoders.base import Feature
 from stress_fusion.errors import StressFusionError
-from stress_fusion.fusion.fusion import Fusion
+from stress_fusion.inference.fusion import Fusion
 from stress_fusion.labels import Span
-from stress_fusion.manifest import EncoderSpec, LabelSpec, LayerSpec
 from stress_fusion.model import load_model
+from stress_fusion.model.manifest import EncoderSpec, LabelSpec, LayerSpec
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.training.calibration import calibrate
 from stress_fusion.training.cross_validation import fold_models

@@ -1,0 +1,235 @@
+"""Labels in CSV and ELAN files."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from rosbag_tools.bags.parts import bag_name, storage_files
+from rosbag_tools.labels import elan, hdd_tiers
+from rosbag_tools.tables.reader import Table, key_of, read_table, split_unit
+from rosbag_tools.tables.writer import write_table
+from stress_fusion.errors import StressFusionError
+from stress_fusion.files import write_text
+from stress_fusion.labels import BACKGROUND, LAYERS, Span
+from stress_fusion.spelling import suggest
+
+OVERHANG_S = 1.0
+"""A label may reach this far past either end of the recording, and is then cut to it."""
+MAX_REPORTED = 10
+
+Layers = Mapping[str, Collection[str]]
+
+_START = ("start_s", "start", "start_time", "start_sec", "begin", "begin_time", "from", "start_ms")
+_END = ("end_s", "end", "end_time", "end_sec", "stop_time", "to", "end_ms")
+_LAYER = ("layer", "tier")
+_LABEL = ("label", "annotation", "class", "event")
+_SECONDS_PER = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "msec": 1e-3, "min": 60}
+
+
+class _Entry(NamedTuple):
+    """A label as it was written."""
+
+    where: str
+    start_s: float
+    end_s: float
+    layer: str
+    label: str
+
+
+def read_labels(
+    path: Path, duration_s: float | None = None, layers: Layers = LAYERS, *, allow_new: bool = False
+) -> list[Span]:
+    """The labels in a CSV or ``.eaf`` file, by time. An error names every wrong row.
+
+    `layers` are the labels that there may be, and `duration_s` is the recording's. Rows that say
+    ``background`` are passed over unless it is among them. With `allow_new`, a layer takes any
+    further label.
+    """
+    is_elan = path.suffix.lower() == ".eaf"
+    keeps_background = any(BACKGROUND in labels for labels in layers.values())
+    spans, problems = [], []
+    for entry in _elan_entries(path, layers) if is_elan else _csv_entries(path):
+        try:
+            if key_of(entry.label) != BACKGROUND or keeps_background:
+                spans.append(Span(*_times(entry, duration_s), *_names(entry, layers, allow_new)))
+        except StressFusionError as error:
+            problems.append(f"{entry.where}: {error}")
+    if problems:
+        more = len(problems) - MAX_REPORTED
+        rest = f"\nAnd {more} more." if more > 0 else ""
+        raise StressFusionError("\n".join(problems[:MAX_REPORTED]) + rest)
+    return sorted(spans)
+
+
+def with_new_labels(declared: Iterable[str], layers: Layers = LAYERS) -> dict[str, tuple[str, ...]]:
+    """The layers with further labels, each given as ``layer.label``."""
+    result = {layer: tuple(labels) for layer, labels in layers.items()}
+    for text in declared:
+        layer, _, label = map(key_of, text.partition("."))
+        if not layer or label in ("", BACKGROUND):
+            raise StressFusionError(f"'{text}' should be LAYER.LABEL, as in goal.roundabout.")
+        result[layer] = tuple(dict.fromkeys((*result.get(layer, ()), label)))
+    return result
+
+
+def write_labels_csv(path: Path, spans: Iterable[Span], *, overwrite: bool = False) -> None:
+    """Write ``start_s,end_s,layer,label``, to the millisecond."""
+    rows = [(round(float(a), 3), round(float(b), 3), *names) for a, b, *names in sorted(spans)]
+    write_table(path, Span._fields, rows, overwrite=overwrite)
+
+
+def write_eaf(
+    path: Path,
+    spans: Iterable[Span],
+    layers: Layers = LAYERS,
+    *,
+    media: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a tier for each layer, with its labels to choose from, to the millisecond.
+
+    `media` names a video beside the file, which starts when the recording does.
+    """
+    vocabularies = {layer: list(labels) for layer, labels in layers.items()}
+    ends_ms: dict[str, list[int]] = {layer: [0] for layer in layers}
+    annotations = []
+    for start_s, end_s, layer, label in sorted(spans):
+        start_ms, end_ms = max(0, round(start_s * 1000)), max(0, round(end_s * 1000))
+        if label not in vocabularies.setdefault(layer, []):
+            vocabularies[layer].append(label)
+        # ELAN allows no overlap within a tier, so a label takes the first that is free.
+        ends = ends_ms.setdefault(layer, [0])
+        free = next((i for i, busy_ms in enumerate(ends) if busy_ms <= start_ms), len(ends))
+        ends[free : free + 1] = [end_ms]
+        annotations.append(elan.Annotation(_tier(layer, free), start_ms, end_ms, label))
+    tiers = {_tier(layer, i): layer for layer, ends in ends_ms.items() for i in range(len(ends))}
+    write_text(path, elan.document(tiers, vocabularies, annotations, media), overwrite=overwrite)
+
+
+def find_labels(bag_path: Path) -> Path | None:
+    """The label file that belongs to a bag: in its folder, or beside a file and named after it."""
+    folder = bag_path if bag_path.is_dir() else bag_path.parent
+    files = {file.name.lower(): file for file in sorted(folder.iterdir()) if file.is_file()}
+    name = bag_name(bag_path).lower()
+    choices = [[f"{name}.labels.csv", f"{name}.labels.eaf", f"{name}.eaf"]]
+    if bag_path.is_dir() or len(storage_files(folder)) == 1:
+        elan_files = [key for key in files if key.endswith(".eaf") and not key.startswith(".")]
+        choices = [[*choices[0], "labels.csv", *elan_files], ["events.csv"]]
+    for names in choices:
+        found = [files[key] for key in dict.fromkeys(names) if key in files]
+        if len(found) > 1:
+            raise StressFusionError(
+                f"{bag_path} has several label files: {', '.join(file.name for file in found)}. "
+                "Keep only the one that you corrected, or name it on the command line."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _tier(layer: str, number: int) -> str:
+    return f"{layer} {number + 1}" if number else layer
+
+
+def _csv_entries(path: Path) -> Iterator[_Entry]:
+    names = {*_START, *_END, *_LAYER, *_LABEL}
+    table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) in names)
+    edges = table.require(*_START), table.require(*_END)
+    label, layer = table.require(*_LABEL), table.find(*_LAYER)
+    scales = [_seconds_per_unit(table, column) for column in edges]
+    for row in table.rows:
+        start_s, end_s = (table.seconds(row, i) * k for i, k in zip(edges, scales, strict=True))
+        named_layer = "" if layer is None else row.cells[layer]
+        yield _Entry(table.where(row), start_s, end_s, named_layer, row.cells[label])
+
+
+def _seconds_per_unit(table: Table, column: int) -> float:
+    name, unit = split_unit(table.columns[column].lower())
+    unit = unit or ("ms" if key_of(name).endswith("_ms") else "s")
+    if unit not in _SECONDS_PER and ":" not in unit:
+        raise StressFusionError(f"{table.path}: give {name} in seconds, not in {unit}.")
+    return _SECONDS_PER.get(unit, 1)
+
+
+def _elan_entries(path: Path, layers: Layers) -> Iterator[_Entry]:
+    tiers, annotations = elan.read_annotations(path)
+    annotations = [item for item in annotations if item.text]
+    is_hdd = hdd_tiers.is_hdd(tiers)
+    layer_of = {tier: _layer_of_tier(tier, layers) for tier in tiers}
+    every_label = {label for labels in layers.values() for label in labels}
+    for tier in [tier for tier in tiers if not layer_of[tier] and not is_hdd]:
+        # Labels on a tier of another name, such as ELAN's "default", are not notes to pass over.
+        known = [key_of(item.text) in every_label for item in annotations if item.tier == tier]
+        layer_of[tier] = "" if 2 * sum(known) > len(known) else None
+    if all(layer is None for layer in layer_of.values()):
+        raise StressFusionError(
+            f"{path} has no tier named after a layer ({', '.join(layers)}). "
+            f"Its tiers are: {', '.join(tiers[:20]) or 'none'}."
+        )
+    for tier, start_ms, end_ms, text in annotations:
+        layer = layer_of[tier]
+        if layer is None:
+            continue
+        key = hdd_tiers.english(text)
+        if is_hdd and key not in layers.get(layer, ()):
+            key = hdd_tiers.translate(layer, key)
+            if key not in layers.get(layer, ()):
+                continue
+        where = f"{path}, tier '{tier}' at {start_ms / 1000:.3f} s"
+        yield _Entry(where, start_ms / 1000, end_ms / 1000, layer, key)
+
+
+def _layer_of_tier(tier: str, layers: Layers) -> str | None:
+    """``goal``, ``Attention 2``, ``goal@anna``, ELAN's copy ``goal-cp``, or one of HDD's."""
+    name = hdd_tiers.english(tier.partition("@")[0])
+    names = (name, re.sub(r"_?(\d+|_cp)$", "", name), hdd_tiers.layer_of(tier))
+    return next((name for name in names if name in layers), None)
+
+
+def _times(entry: _Entry, duration_s: float | None) -> tuple[float, float]:
+    start_s, end_s = entry.start_s, entry.end_s
+    last_s = math.inf if duration_s is None else duration_s
+    if math.isnan(start_s) or math.isnan(end_s):
+        raise StressFusionError(f"it has no {'start' if math.isnan(start_s) else 'end'} time.")
+    if end_s < start_s:
+        raise StressFusionError(f"its end ({end_s:g} s) is before its start ({start_s:g} s).")
+    if not (-OVERHANG_S <= start_s <= last_s and 0 <= end_s <= last_s + OVERHANG_S):
+        lasts = "" if duration_s is None else f", which lasts {duration_s:.1f} s"
+        raise StressFusionError(
+            f"{start_s:g} to {end_s:g} s is outside the recording{lasts}. "
+            "Times are seconds since its first message."
+        )
+    return max(0.0, start_s), min(end_s, last_s)
+
+
+def _names(entry: _Entry, layers: Layers, allow_new: bool) -> tuple[str, str]:
+    """The layer and label that are meant. A label that only one layer has needs no layer."""
+    layer, label = key_of(entry.layer), key_of(entry.label)
+    if not label:
+        raise StressFusionError("it has no label.")
+    homes = {
+        name: known
+        for name, labels in layers.items()
+        for known in labels
+        if known.replace("_", "") == label.replace("_", "")
+    }
+    if not layer and len(homes) == 1:
+        (layer,) = homes
+    if layer in homes:
+        return layer, homes[layer]
+    if allow_new and layer:
+        return layer, label
+    declare = f"If it is new, declare it with --new-label {layer or 'LAYER'}.{label}."
+    if layer and layer not in layers:
+        raise StressFusionError(
+            f"{entry.layer[:40]!r} is not a layer. {suggest(layer, layers)} {declare}"
+        )
+    if homes:
+        problem = f"is not a label of {layer}" if layer else "needs a layer"
+        raise StressFusionError(f"'{label}' {problem}; it is one of {' and of '.join(homes)}.")
+    choices = layers[layer] if layer else [name for labels in layers.values() for name in labels]
+    raise StressFusionError(
+        f"{entry.label[:40]!r} is not a known label. {suggest(label, choices)} {declare}"
+    )

@@ -1,0 +1,1 @@
+"""CSV tables: logs, labels and results."""

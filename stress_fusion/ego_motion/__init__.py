@@ -1,0 +1,1 @@
+"""The vehicle's own speed and yaw rate, estimated from every source that it has."""

@@ -1,0 +1,1 @@
+"""Cues of arousal from heart, skin and breathing."""

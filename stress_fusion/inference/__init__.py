@@ -1,0 +1,1 @@
+"""Exported graphs run on features: probabilities, and the events that follow from them."""

@@ -1,0 +1,128 @@
+"""The streaming fusion: features in, one scene per tick out."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from stress_fusion.encoders.base import Feature
+from stress_fusion.errors import StressFusionError
+from stress_fusion.inference import pointing
+from stress_fusion.inference.events import EventTracker, known_only
+from stress_fusion.inference.heads import calibrated, known_labels
+from stress_fusion.inference.observer import FRONT_CAMERA, Observation, Observer, observation_shapes
+from stress_fusion.model import Model
+from stress_fusion.runtime import Graph, Runtime
+from stress_fusion.scene import Event, Scene
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import MAX_GAP_TICKS, SECOND_NS, tick_time_ns
+
+
+class _Network:
+    """One exported network, and its recurrent state."""
+
+    def __init__(self, model: Model, name: str, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self.layers = model.manifest.networks[name].layers
+        self._graph = Graph(model.graph_path(name), Runtime(precision="fp32"))
+        self.inputs = [name for name in self._graph.inputs if name != "state"]
+        for item in self.inputs:
+            if self._graph.inputs[item][2:] != shapes.get(item):
+                raise StressFusionError(
+                    f"{model.graph_path(name)} reads '{item}' in a shape that the manifest's "
+                    "encoders do not give. Restore the folder as `stress-fusion train` wrote it."
+                )
+        self._known: dict[frozenset[str], dict[str, Array]] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        self._state = np.zeros(self._graph.inputs["state"], np.float32)
+
+    def step(
+        self, observation: Observation
+    ) -> tuple[dict[str, dict[str, float]], dict[str, Array]]:
+        """The known probabilities by layer and label, and the graph's outputs."""
+        known = self._known_with(observation.present)
+        if not known:
+            self.reset()
+            return {}, {}
+        inputs = {name: observation.arrays[name][None, None] for name in self.inputs}
+        outputs = self._graph.run({**inputs, "state": self._state})
+        self._state = outputs.pop("next_state")
+        if not math.isfinite(self._state.sum()):
+            self.reset()
+            return {}, {}
+        outputs = {name: value[0, 0] for name, value in outputs.items()}
+        told = {}
+        for layer, labels in known.items():
+            spec = self.layers[layer]
+            told[layer] = known_only(spec, calibrated(outputs[layer], layer, spec, labels).tolist())
+        return {layer: values for layer, values in told.items() if values}, outputs
+
+    def _known_with(self, present: frozenset[str]) -> dict[str, Array]:
+        if present not in self._known:
+            known = {layer: known_labels(spec, present) for layer, spec in self.layers.items()}
+            self._known[present] = {layer: mask for layer, mask in known.items() if mask.any()}
+        return self._known[present]
+
+
+class Fusion:
+    """Runs a model's networks over whichever features arrive, and finds the events."""
+
+    def __init__(self, model: Model) -> None:
+        self._layers = model.manifest.layers
+        shapes = observation_shapes(model.manifest.encoders)
+        self._networks = [_Network(model, name, shapes) for name in model.manifest.networks]
+        wanted = {name for network in self._networks for name in network.inputs}
+        self._observer = Observer(model.manifest.encoders, wanted)
+        self._events = EventTracker(self._layers)
+        self._tick: int | None = None
+
+    def step(self, tick: int, features: Mapping[str, Feature]) -> Scene:
+        """Fuse one tick. A jump back or a long gap ends the drive, and starts a new one."""
+        jumped = self._tick is not None and not 0 < tick - self._tick <= MAX_GAP_TICKS
+        cut_off = self.finish() if jumped else ()
+        self._tick, time_ns = tick, tick_time_ns(tick)
+
+        observation = self._observer.step(tick, features)
+        probabilities: dict[str, dict[str, float]] = {}
+        outputs: dict[str, Array] = {}
+        for network in self._networks:
+            told, raw = network.step(observation)
+            probabilities |= told
+            outputs |= raw
+
+        causes = pointing.causes(observation, outputs, self._layers) if "cause" in outputs else {}
+        attention = pointing.attention(observation, outputs) if "attention" in probabilities else ()
+        objects = {("cause", label): item for label, item in causes.items()}
+        objects |= {("attention", item.kind): item for item in reversed(attention)}
+        image = observation.features.get(FRONT_CAMERA)
+        image_stamp_ns = image.stamp_ns if image else None
+        changes = self._events.step(tick, probabilities, objects, image_stamp_ns)
+        active = {layer: self._events.active(layer) for layer in probabilities}
+        return Scene(
+            tick=tick,
+            time_ns=time_ns,
+            motion=observation.motion,
+            probabilities=probabilities,
+            active=active,
+            started=tuple(changes.started),
+            ended=(*cut_off, *changes.ended),
+            cause_object=causes.get(active["cause"][0]) if active.get("cause") else None,
+            attention=attention,
+            ages_s={
+                name: (time_ns - feature.stamp_ns) / SECOND_NS
+                for name, feature in observation.features.items()
+            },
+            image_stamp_ns=image_stamp_ns,
+            image_frame_id=image.frame_id if image else "",
+        )
+
+    def finish(self) -> tuple[Event, ...]:
+        """End the drive and forget it. Gives the events that were still running."""
+        running = tuple(self._events.finish())
+        self._events = EventTracker(self._layers)
+        self._observer.reset()
+        self._tick = None
+        for network in self._networks:
+            network.reset()
+        return running

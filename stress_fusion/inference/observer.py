@@ -1,0 +1,154 @@
+"""From the encoders' features to what the networks read, in the vehicle and in training."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stress_fusion.ego_motion.estimator import MotionEstimator
+from stress_fusion.ego_motion.token import MOTION, Ego
+from stress_fusion.encoders.base import Feature, fields
+from stress_fusion.encoders.layouts import CAMERA, LIDAR
+from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
+from stress_fusion.model.manifest import EncoderSpec
+from stress_fusion.scene import Motion
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import SECOND_NS, TICK_HZ, TICK_S, tick_time_ns
+from stress_fusion.tracking import detections, tokens
+from stress_fusion.tracking.camera_view import CameraView
+from stress_fusion.tracking.geometry import Path, Travel
+from stress_fusion.tracking.tracker import Tracker
+
+MAX_AGE_TICKS = TICK_HZ
+"""A slow encoder is late, not lost: its newest feature stands for this long."""
+
+FRONT_CAMERA = "camera"
+_CAMERAS = (FRONT_CAMERA, "camera_left", "camera_right")
+_ABSURD = 1e9
+"""No length, speed or pressure comes near this. A feature with such a value is passed over."""
+_DERIVED_SHAPES: dict[str, tuple[int, ...]] = {
+    "motion": (len(MOTION),),
+    "objects": (tokens.MAX_OBJECTS, len(tokens.OBJECT)),
+    "space": (len(tokens.SPACE),),
+}
+
+
+def feature_sizes(encoders: Mapping[str, EncoderSpec]) -> dict[str, int]:
+    """How many numbers each encoder gives."""
+    return {name: build_encoder(spec).layout.itemsize // 4 for name, spec in encoders.items()}
+
+
+def observation_shapes(encoders: Mapping[str, EncoderSpec]) -> dict[str, tuple[int, ...]]:
+    """The shape at one tick of everything that a network could read."""
+    shapes = dict(_DERIVED_SHAPES)
+    for name, size in feature_sizes(encoders).items():
+        shapes[name] = shapes[f"{name}_known"] = (size,)
+    return shapes
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One tick, as the networks see it."""
+
+    arrays: dict[str, Array]
+    """Finite float32: ``motion``, ``objects``, ``space``, and each encoder's own values."""
+    present: frozenset[str]
+    """The encoders with a fresh feature, and ``speed`` and ``yaw_rate`` if they are known."""
+    motion: Motion
+    tracks: Array
+    """The track behind each used row of ``objects``."""
+    features: Mapping[str, Feature]
+    """The features that it was made from."""
+
+
+class Observer:
+    """Keeps each encoder's newest feature, and works out the `wanted` arrays from them."""
+
+    def __init__(self, encoders: Mapping[str, EncoderSpec], wanted: Collection[str]) -> None:
+        self._sizes = feature_sizes(encoders)
+        self._raw = [name for name in encoders if {name, f"{name}_known"} & set(wanted)]
+        self._tracking = bool({"objects", "space"} & set(wanted))
+        self._wanted = tuple(wanted)
+        self.tracker = Tracker()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the drive. Tracks go on counting, so that no number is used twice."""
+        self._held: dict[str, Feature] = {}
+        self._motion = MotionEstimator()
+        self._ego = Ego()
+        self._path = Path()
+        self.tracker = Tracker(self.tracker.next_id)
+
+    def step(self, tick: int, features: Mapping[str, Feature]) -> Observation:
+        """Observe one tick, given the features that came since the last."""
+        new = {name for name, feature in features.items() if self._is_news(name, feature, tick)}
+        self._held.update({name: features[name] for name in new})
+        held = {n: item for n, item in self._held.items() if tick - item.tick <= MAX_AGE_TICKS}
+        motion = self._motion.step(tick, held)
+        arrays = {"motion": self._ego.token(motion)}
+        speed, yaw_rate, speed_known, yaw_rate_known, *_ = arrays["motion"].tolist()
+        present = {*held, *["speed"] * int(speed_known), *["yaw_rate"] * int(yaw_rate_known)}
+        tracks = self.tracker.tracks
+        if self._tracking:
+            arrays["space"] = self._track(tick, Travel(speed, yaw_rate), held, new)
+            tracks, arrays["objects"] = tokens.object_tokens(self.tracker.tracks, self._path)
+        for name in self._raw:
+            values = held[name].values if name in held else None
+            if values is None:
+                values = np.full(self._sizes[name], np.nan, np.float32)
+            known = np.isfinite(values)
+            arrays[name] = np.where(known, values, 0).astype(np.float32)
+            arrays[f"{name}_known"] = known.astype(np.float32)
+        wanted = {name: arrays[name] for name in self._wanted}
+        return Observation(wanted, frozenset(present), motion, tracks, held)
+
+    def _is_news(self, name: str, feature: Feature, tick: int) -> bool:
+        return (
+            feature.values is not None
+            and feature.values.shape == (self._sizes.get(name),)
+            and tick - MAX_AGE_TICKS <= feature.tick <= tick
+            and (name not in self._held or feature.tick > self._held[name].tick)
+            and not (name in DRIVING_ENCODERS and (abs(feature.values) > _ABSURD).any())
+        )
+
+    def _track(
+        self, tick: int, travel: Travel, held: Mapping[str, Feature], new: Collection[str]
+    ) -> Array:
+        """Bring the path and the tracks up to this tick, and tell the free space."""
+        lidar = _read(held, "lidar", LIDAR)
+        if lidar is None and not len(self.tracker.tracks) and held.keys().isdisjoint(_CAMERAS):
+            return tokens.space_token(self._path, None, camera=False)
+        self._path.advance(travel, TICK_S)
+
+        def now(name: str, found: Array) -> Array:
+            age_s = min(max((tick_time_ns(tick) - held[name].stamp_ns) / SECOND_NS, 0), 2)
+            found["place"][:, :2] = travel.carry(found["place"][:, :2], age_s)
+            return found
+
+        ground_z_m = None if lidar is None else float(np.nan_to_num(lidar["ground"][2]))
+        front = None
+        seen = [detections.no_sightings()]
+        for name in _CAMERAS:
+            camera = _read(held, name, CAMERA)
+            if camera is None or not (camera["size"] > 0).all():
+                continue
+            view = CameraView(camera, ground_z_m)
+            if name == FRONT_CAMERA:
+                front = view
+            if name in new and (view is front or view.mounted):
+                seen.append(now(name, detections.from_boxes(camera, view)))
+                if view is not front:
+                    seen[-1] = detections.beside(seen[-1], front)
+        found = np.concatenate(seen, dtype=detections.SIGHTING)
+        if "lidar" in new:
+            found = detections.joined(found, now("lidar", detections.from_clusters(lidar)))
+        self.tracker.step(travel, self._path, found, front, FRONT_CAMERA in new)
+        grid = None if lidar is None else lidar["grid"]
+        return tokens.space_token(self._path, grid, camera=front is not None)
+
+
+def _read(features: Mapping[str, Feature], name: str, layout: np.dtype[Any]) -> Any:
+    values = features[name].values if name in features else None
+    return None if values is None else fields(np.ascontiguousarray(values, np.float32), layout)

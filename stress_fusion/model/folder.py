@@ -1,0 +1,65 @@
+"""A model is a folder: a manifest, and each network's weights and exported graph."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from pydantic import ValidationError
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.model.manifest import FORMAT_VERSION, Manifest
+from stress_fusion.validation import first_problem
+
+DEFAULT_MODEL = Path(__file__).parents[1] / "default_model"
+MANIFEST_FILE = "manifest.yaml"
+
+
+@dataclass(frozen=True)
+class Model:
+    """An opened model folder."""
+
+    folder: Path
+    manifest: Manifest
+
+    def graph_path(self, network: str) -> Path:
+        """The exported graph, which is what runs."""
+        return self.folder / f"{network}.onnx"
+
+    def weights_path(self, network: str) -> Path:
+        """The torch weights, from which training can go on."""
+        return self.folder / f"{network}.safetensors"
+
+    def write_manifest(self) -> None:
+        """Write the manifest into the folder."""
+        text = yaml.safe_dump(self.manifest.model_dump(), sort_keys=False, default_flow_style=None)
+        (self.folder / MANIFEST_FILE).write_text(text, encoding="utf-8")
+
+
+def load_model(folder: Path | str | None = None) -> Model:
+    """Open a model folder, or else the default model."""
+    folder = Path(folder) if folder else DEFAULT_MODEL
+    path = folder / MANIFEST_FILE
+    if not path.is_file():
+        raise StressFusionError(
+            f"{folder} is not a model: it has no {MANIFEST_FILE}. "
+            "Name a folder that `stress-fusion train` wrote, or none for the default model."
+        )
+    try:
+        content = yaml.safe_load(path.read_bytes())
+        version = content.get("format") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise StressFusionError(
+                f"{folder} has model format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade stress_fusion."
+            )
+        model = Model(folder, Manifest.model_validate(content))
+    except yaml.YAMLError as error:
+        raise StressFusionError(f"{path} is not valid YAML: {error}") from error
+    except ValidationError as error:
+        raise StressFusionError(f"{path}: {first_problem(error)}") from error
+    for network in model.manifest.networks:
+        if not model.graph_path(network).is_file():
+            raise StressFusionError(
+                f"{model.graph_path(network)} is missing. Copy the whole model folder."
+            )
+    return model

@@ -1,0 +1,1 @@
+"""The baselines of the HDD paper (Ramanishka et al., 2018)."""

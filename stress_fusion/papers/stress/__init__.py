@@ -1,0 +1,1 @@
+"""The multimodal stress detector of Bara, Papakostas and Mihalcea (2020)."""

@@ -1,0 +1,97 @@
+"""Trained modules as files of their own, which later runs take instead of training again."""
+
+import hashlib
+import json
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from stress_fusion.digests import short_digest
+from stress_fusion.errors import Notify, StressFusionError
+from stress_fusion.files import atomic_write
+from stress_fusion.training.weights import load_tensors
+
+FORMAT_VERSION = 1
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def fingerprint(module: nn.Module) -> str:
+    """Names a module's weights."""
+    return hashlib.sha256(safetensors.torch.save(module.state_dict())).hexdigest()[:16]
+
+
+class Shelf:
+    """The modules of one run. Each file says whom it has seen, and what it reads."""
+
+    def __init__(
+        self,
+        reuse: Sequence[Path],
+        people: Collection[str],
+        held_out: Collection[str],
+        seed: int,
+        notify: Notify,
+    ) -> None:
+        for folder in reuse:
+            if not any(folder.glob("m[123].*.safetensors")):
+                raise StressFusionError(f"{folder} holds no module (m1.*.safetensors) to reuse.")
+        self._reuse, self._people, self._held_out = reuse, sorted(people), set(held_out)
+        self._seed, self._notify = seed, notify
+        self._modules: dict[str, tuple[Any, dict[str, Any]]] = {}
+
+    def get(
+        self,
+        name: str,
+        reads: object,
+        build: Callable[[], Module],
+        fit: Callable[[Module], float],
+    ) -> Module:
+        """A module: from this run, from a folder if it `reads` the same, or newly fitted."""
+        if name not in self._modules:
+            # Seeded by name, so that a module is the same whatever else is trained with it.
+            torch.manual_seed(int(short_digest(self._seed, name)[:8], 16))
+            module = build()
+            card = self._load(name, short_digest(reads), module)
+            if card is None:
+                card = {
+                    "format": FORMAT_VERSION,
+                    "reads": short_digest(reads),
+                    "people": self._people,
+                }
+                self._notify(f"Trained {name}, to a loss of {fit(module):.3g}.")
+            self._modules[name] = module.eval(), card
+        found: Module = self._modules[name][0]
+        return found
+
+    def _load(self, name: str, reads: str, module: nn.Module) -> dict[str, Any] | None:
+        for path in filter(
+            Path.is_file, (folder / f"{name}.safetensors" for folder in self._reuse)
+        ):
+            tensors = load_tensors(path)
+            with safetensors.safe_open(path, "pt") as file:
+                card: dict[str, Any] = json.loads((file.metadata() or {}).get("card", "{}"))
+            if card.get("format") != FORMAT_VERSION:
+                raise StressFusionError(f"{path} is not a module that this release can read.")
+            if card["reads"] != reads:
+                self._notify(f"{path} was trained on other modules or settings, so it is not used.")
+                continue
+            if seen := self._held_out.intersection(card["people"]):
+                raise StressFusionError(
+                    f"{path} was trained on {min(seen)}, who is to be left out. "
+                    "Reuse only modules that were trained on other people."
+                )
+            module.load_state_dict(tensors)
+            self._notify(f"Reusing {path}.")
+            return card
+        return None
+
+    def save(self, folder: Path) -> None:
+        """Write every module."""
+        for name, (module, card) in self._modules.items():
+            with atomic_write(folder / f"{name}.safetensors", overwrite=True) as draft:
+                draft.write_bytes(
+                    safetensors.torch.save(module.state_dict(), {"card": json.dumps(card)})
+                )

@@ -1,0 +1,1 @@
+"""When a tick closes, and on which thread its encoders run."""

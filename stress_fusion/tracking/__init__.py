@@ -1,0 +1,1 @@
+"""Boxes and LiDAR clusters, joined into tracks along the vehicle's path."""

@@ -1,0 +1,87 @@
+"""The objects and the free space, as numbers that look the same in any vehicle."""
+
+import numpy as np
+
+from stress_fusion.sensors.samples import Array
+from stress_fusion.tracking.detections import KINDS, OBSTACLE, SIGN
+from stress_fusion.tracking.geometry import PATH_LENGTH_M, Path
+
+SPACE = ("left_lane", "own_lane", "right_lane", "lidar_known", "camera_known")
+
+MAX_OBJECTS = 12
+SIDED = ("y", "offset", "near_offset", "lateral_speed")
+"""The numbers of an object that change their sign in a mirror."""
+OBJECT = (
+    *KINDS,
+    *SIDED,
+    *("x", "nearness", "clearance", "in_path", "was_in_path", "first_in_path", "behind_another"),
+    *("forward_speed", "approach", "half_width", "z", "aspect", "length", "width", "top"),
+    *("score", "found", "ranged", "sightings", "doubt", "in_view", "red", "amber", "green"),
+    "was_red",
+)
+
+
+def space_token(path: Path, grid: Array | None, camera: bool) -> Array:
+    """How blocked each lane is, from 0 to 1, and which sensors are looking."""
+    token = np.array([0, 0, 0, grid is not None, camera], np.float32)
+    if grid is not None:
+        token[:3] = (1 - path.free_m(grid) / PATH_LENGTH_M) ** 2
+    return token
+
+
+def object_tokens(tracks: Array, path: Path) -> tuple[Array, Array]:
+    """The tracks that matter most, and a row of `OBJECT` for each. Unused rows are zero."""
+    tokens = np.zeros((MAX_OBJECTS, len(OBJECT)), np.float32)
+    if not len(tracks):
+        return tracks, tokens
+    offset = path.offset_m(tracks["state"][:, 0], tracks["state"][:, 1])
+    order = np.argsort(_remoteness(tracks, offset), kind="stable")[:MAX_OBJECTS]
+    tracks, offset = tracks[order], offset[order]
+    x, y, forward_speed, lateral_speed = tracks["state"].T
+    on_road = (tracks["kind"] < SIGN) | (tracks["kind"] == OBSTACLE)
+    in_path = np.exp(-((offset / 1.6) ** 2)) * (x > 0)
+    blocks = on_road & (in_path > 0.5) & (tracks["sightings"] > 1)
+    first_m = x[blocks].min(initial=np.inf)
+    columns = [
+        *(tracks["kind"] == np.arange(len(KINDS))[:, None]),
+        np.tanh(y / 8),
+        np.tanh(offset / 8),
+        np.tanh(offset / 2),
+        np.tanh(lateral_speed / 2),
+        np.clip(x, -8, 60) / 25,
+        8 / (8 + abs(x)),
+        np.tanh((abs(offset) - np.minimum(tracks["half_width"], 1.2)) / 3),
+        in_path,
+        tracks["in_path"],
+        blocks & (x <= first_m),
+        x > first_m + 1,
+        np.tanh(forward_speed / 5),
+        np.tanh(-np.sign(offset) * lateral_speed),
+        np.tanh(tracks["half_width"] / 1.5),
+        np.tanh(tracks["z"] / 4) * ~on_road,
+        np.tanh(tracks["aspect"] / 2),
+        *np.tanh(tracks["shape"].T / 3),
+        tracks["score"],
+        tracks["found"],
+        tracks["ranged"],
+        np.tanh(tracks["sightings"] / 6),
+        np.tanh(tracks["doubt"]),
+        tracks["in_view"],
+        *tracks["colour"].T,
+        tracks["was_red"],
+    ]
+    tokens[: len(tracks)] = np.array(columns).T
+    return tracks, np.nan_to_num(tokens, copy=False, posinf=0, neginf=0)
+
+
+def _remoteness(tracks: Array, offset: Array) -> Array:
+    """Low for what is near the path, and for signs and lit lights, which stand beside it."""
+    x = tracks["state"][:, 0]
+    aside = (tracks["kind"] >= SIGN) & (tracks["kind"] != OBSTACLE)
+    lit = tracks["was_red"] + tracks["colour"][:, 2] + (tracks["kind"] == SIGN)
+    return (
+        np.where(aside, 0.25 * abs(offset) + 3 - 2 * np.minimum(lit, 1), abs(offset))
+        + 0.1 * abs(x)
+        + 3 * (1 - tracks["found"])
+        - 2 * tracks["in_path"]
+    )

@@ -1,0 +1,121 @@
+import json
+import shutil
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.model import backbones
+from stress_fusion.model.backbones import exported
+from stress_fusion.runtime import Graph, Runtime
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("STRESS_FUSION_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "my weights"
+    folder.mkdir()
+    (folder / "config.json").write_text("{}")
+    (folder / "model.safetensors").write_bytes(b"first")
+    return folder
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """Stands in for the export process, for the tests of the cache around it."""
+    done = []
+
+    def run(job, _lock):
+        done.append(job)
+        Path(job["out"], "graph.onnx").write_bytes(b"graph")
+        time.sleep(0.05)
+        Path(job["out"], "facts.json").write_text('{"graph_bytes": 5}')
+
+    monkeypatch.setattr(backbones, "_run_export", run)
+    return done
+
+
+def test_many_callers_at_once_share_one_export(jobs):
+    with ThreadPoolExecutor(4) as pool:
+        paths = set(pool.map(lambda _: exported("detection", "a/b").graph_path, range(4)))
+    assert len(jobs) == len(paths) == 1
+
+
+def test_whatever_changes_the_graph_changes_the_key(jobs, source, monkeypatch):
+    exported("features", str(source), (64, 64))
+    exported("features", str(source), (64, 96))
+    (source / "model.safetensors").write_bytes(b"other")
+    exported("features", str(source), (64, 96))
+    monkeypatch.setattr(backbones, "EXPORT_VERSION", 0)
+    exported("features", str(source), (64, 96))
+    exported("features", "a/b", (64, 96))
+    exported("features", "a/b@v2", (64, 96))
+    assert len(jobs) == 6
+
+
+def test_a_copied_cache_and_a_moved_folder_need_no_export(jobs, source, cache, monkeypatch):
+    exported("detection", str(source))
+    monkeypatch.setenv("STRESS_FUSION_CACHE", str(shutil.copytree(cache, f"{cache}-copy")))
+    exported("detection", str(source.rename(source.with_name("moved"))))
+    assert len(jobs) == 1
+
+
+def test_a_cut_off_export_is_made_again(jobs):
+    exported("detection", "a/b").graph_path.write_bytes(b"gr")
+    assert exported("detection", "a/b").graph_path.read_bytes() == b"graph"
+
+
+def test_what_is_no_backbone_is_refused(tmp_path):
+    with pytest.raises(StressFusionError, match="neither a folder nor a hub name"):
+        exported("detection", str(tmp_path / "absent"))
+    with pytest.raises(StressFusionError, match="safetensors"):
+        exported("detection", str(tmp_path))
+
+
+def test_a_cache_that_cannot_be_written_names_the_variable(cache):
+    cache.write_text("a file")
+    with pytest.raises(StressFusionError, match="STRESS_FUSION_CACHE"):
+        exported("detection", "a/b")
+
+
+def test_an_unreachable_hub_says_what_to_do_and_leaves_no_export(tmp_path, cache, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+        with pytest.raises(StressFusionError, match=r"downloaded.*stress-fusion prepare") as caught:
+            exported("detection", "facebook/detr-resnet-50")
+    assert len(str(caught.value)) < 400
+    assert [path.suffix for path in cache.iterdir()] == [".lock"]
+
+
+def test_an_exported_folder_gives_what_timm_gives(source):
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    model = timm.create_model("test_resnet").eval()
+    config = {"architecture": "test_resnet", "pretrained_cfg": model.pretrained_cfg}
+    (source / "config.json").write_text(json.dumps(config))
+    save_file(model.state_dict(), source / "model.safetensors")
+
+    export = exported("features", str(source), (64, 96))
+
+    rgb = np.random.default_rng(0).integers(256, size=(1, 64, 96, 3), dtype=np.uint8)
+    grid = Graph(export.graph_path, Runtime(precision="fp32")).run({"rgb": rgb})["grid"]
+    pixels = (rgb / 255 - model.pretrained_cfg["mean"]) / model.pretrained_cfg["std"]
+    expected = model.forward_features(torch.tensor(pixels).float().permute(0, 3, 1, 2))
+    np.testing.assert_allclose(grid, expected.detach().permute(0, 2, 3, 1), atol=1e-4)
+    assert export.facts["shapes"]["grid"] == list(grid.shape[1:])

@@ -1,0 +1,124 @@
+"""The shipped model on scenes and motions that its simulator did not make."""
+
+import numpy as np
+import pytest
+from scenery import GREEN, RED, Thing, box_of, camera, can, drive, halting
+
+from stress_fusion.encoders.imu_gps import ImuGpsEncoder
+from stress_fusion.inference.fusion import Fusion
+from stress_fusion.model import load_model
+from stress_fusion.sensors.samples import Inertia, Sample
+from stress_fusion.ticks import tick_time_ns
+
+AHEAD = Thing("car", 7.5, 0.2)
+BESIDE = [Thing("car", 9, 3.3), Thing("car", 15, 3.4), Thing("car", 11, -3.2)]
+LIGHT = Thing("traffic_light", 22, -2, RED)
+SIGN = Thing("stop_sign", 7, -2.8)
+TIMES_S = np.arange(0, 30, 0.02)
+
+
+def run(ticks):
+    fusion = Fusion(load_model())
+    scenes = [fusion.step(*item) for item in ticks]
+    events = [event for scene in scenes for event in scene.ended] + list(fusion.finish())
+    return scenes, {(event.layer, event.label): event for event in events}, events
+
+
+def labels(events, *layers):
+    return sorted(event.label for event in events if event.layer in layers)
+
+
+@pytest.mark.parametrize("sensors", [["camera", "lidar"], ["camera"], ["lidar"]], ids="+".join)
+@pytest.mark.parametrize("speeds", [halting(9), halting(1.4, 0, 3)], ids=["town", "walking pace"])
+def test_the_car_in_front_is_the_cause_even_under_a_red_light(sensors, speeds):
+    scenes, by_label, events = run(drive(speeds, [AHEAD, *BESIDE, LIGHT], sensors))
+    assert labels(events, "goal", "action", "cause") == ["congestion", "stop"]
+    assert by_label["cause", "congestion"].object.y_m == pytest.approx(AHEAD.y_m, abs=0.5)
+    box = scenes[-1].cause_object.box
+    assert box == (pytest.approx(box_of(AHEAD)) if "camera" in sensors else None)
+
+
+@pytest.mark.parametrize(
+    "things, causes",
+    [
+        ([LIGHT, *BESIDE], ["traffic_light"]),
+        ([SIGN], ["sign"]),
+        ([Thing("person", 8, 0.3)], ["pedestrian"]),
+        ([*BESIDE, Thing("person", 14, -6)], []),
+        ([], []),
+    ],
+)
+def test_a_stop_has_the_cause_that_is_there(things, causes):
+    _, _, events = run(drive(halting(8, stand_s=4), things))
+    assert (labels(events, "action"), labels(events, "cause")) == (["stop"], causes)
+
+
+def test_driving_through_a_green_light_is_nothing():
+    things = [Thing("traffic_light", -5, -2, GREEN), Thing("car", -12, -3)]
+    assert labels(run(drive([10] * 30, things))[2], "goal", "action", "cause") == []
+
+
+def test_each_sensor_set_claims_only_what_it_can_tell():
+    def known(ticks):
+        return {layer: set(values) for layer, values in run(ticks)[0][-1].probabilities.items()}
+
+    blind = known(drive([5] * 3, [], []))
+    assert (set(blind), blind["action"]) == ({"goal", "action"}, {"stop"})
+    with_lidar = known(drive([5] * 3, [AHEAD], ["lidar"]))
+    assert with_lidar["cause"] == {"congestion", "pedestrian", "parked_car"}
+    assert set(known([(0, {"camera": camera(0, [AHEAD])})])) == {"attention"}
+    assert known([(0, {})]) == {}
+
+
+def test_a_jump_back_ends_the_events_and_starts_afresh():
+    ticks = list(drive(halting(5), [AHEAD]))
+    scenes, _, _ = run(ticks + ticks)
+    assert labels(scenes[len(ticks)].ended, "action", "cause") == ["congestion", "stop"]
+    assert scenes[-1].probabilities == scenes[len(ticks) - 1].probabilities
+
+
+def lane_change(speed_mps, seconds, left_m=3.5):
+    progress = np.clip((TIMES_S - 15) / seconds, 0, 1)
+    return 2 * np.pi * left_m / seconds**2 * np.sin(2 * np.pi * progress) / speed_mps
+
+
+def arc(rate_radps, seconds):
+    return rate_radps * np.clip(np.minimum(TIMES_S - 10, 10 + seconds - TIMES_S) / 1.5, 0, 1)
+
+
+def felt(speed_mps, yaw_rates, braking_mps2=0):
+    """Each tick's features from a noisy IMU alone."""
+    rng, encoder = np.random.default_rng(0), ImuGpsEncoder()
+    signals = np.array([yaw_rates, speed_mps * yaw_rates, braking_mps2 + 0 * yaw_rates]).T
+    signals += rng.normal(0, (0.005, 0.2, 0.2), signals.shape)
+    for tick, rows in enumerate(np.array_split(signals, 90)):
+        samples = [Sample(tick_time_ns(tick), Inertia(*row)) for row in rows]
+        yield tick, {"imu_gps": encoder.encode(tick, {"imu": samples})}
+
+
+def measured(speed_mps, yaw_rates):
+    rates = [part.mean() for part in np.array_split(yaw_rates, 90)]
+    return [(tick, {"can": can(tick, speed_mps, rate)}) for tick, rate in enumerate(rates)]
+
+
+@pytest.mark.parametrize("sense", [felt, measured])
+@pytest.mark.parametrize(
+    "speed_mps, yaw_rates, goals",
+    [
+        (30, lane_change(30, 6), ["left_lane_change"]),
+        (14, lane_change(14, 4, -3.2), ["right_lane_change"]),
+        (12, lane_change(12, 2.3), ["left_lane_change"]),
+        (5, arc(0.35, 6), ["left_turn"]),
+        (7, arc(-0.7, 3.7), ["right_turn"]),
+        (2.5, arc(-0.48, 5), ["right_turn"]),
+        (3, arc(0.5, 7.8), ["u_turn"]),
+        (30, arc(0.04, 15), []),
+        (25, arc(-0.08, 8), []),
+    ],
+)
+def test_motion_alone_tells_the_goal(sense, speed_mps, yaw_rates, goals):
+    assert labels(run(sense(speed_mps, yaw_rates))[2], "goal", "action") == goals
+
+
+def test_hard_braking_is_no_goal():
+    assert run(felt(15, 0 * TIMES_S, arc(-7, 4)))[2] == []
