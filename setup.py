@@ -23,6 +23,7 @@ REQUIREMENTS = [
     "wfdb>=4.2",
     # The terminal and pages
     "jinja2>=3.1",
+    "pympi-ling>=1.71",
     "rich>=13",
     "typer>=0.15",
     # Running networks. OpenVINO doubles the detector's speed on processors with bf16.
@@ -45,7 +46,6 @@ EXTRAS = {
         "hypothesis>=6.100",
         "import-linter~=2.18",
         "mypy~=2.5.0",
-        "pympi-ling",
         "pytest>=8",
         "pytest-xdist",
         "ruff~=0.17.8",

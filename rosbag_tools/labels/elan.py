@@ -1,6 +1,12 @@
-"""ELAN's annotation format: tiers of text over time."""
+"""ELAN annotation files (``.eaf``): tiers of text over time.
+
+pympi writes them. It does not read them here: it ignores ``TIME_ORIGIN``, gives None for slots
+without a time and a parent's whole span for each subdivision, and refuses valid files, such as
+one with a ``LICENSE`` that has no URL.
+"""
 
 import mimetypes
+import os
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,8 +27,17 @@ class Annotation(NamedTuple):
     text: str
 
 
-def read_annotations(path: Path) -> tuple[list[str], list[Annotation]]:
-    """A file's tiers, and all its annotations with their times worked out."""
+class Document(NamedTuple):
+    """What an ELAN file holds."""
+
+    tiers: list[str]
+    annotations: list[Annotation]
+    properties: dict[str, str]
+    """The ``PROPERTY`` elements of its header, which ELAN keeps when it saves the file."""
+
+
+def read_annotations(path: Path) -> Document:
+    """A file's tiers and properties, and all its annotations with their times worked out."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise StressFusionError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB.")
@@ -42,7 +57,8 @@ def read_annotations(path: Path) -> tuple[list[str], list[Annotation]]:
                 text = item.findtext("ANNOTATION_VALUE", "").strip()
                 name = tier.attrib["TIER_ID"]
                 found.append(Annotation(name, origin_ms + start, origin_ms + end, text))
-        return [tier.attrib["TIER_ID"] for tier in tiers], found
+        properties = {p.get("NAME", ""): p.text or "" for p in root.findall("HEADER/PROPERTY")}
+        return Document([tier.attrib["TIER_ID"] for tier in tiers], found, properties)
     except KeyError as error:
         raise StressFusionError(f"{path} is damaged: {error} cannot be resolved.") from error
     except (ET.ParseError, ValueError, LookupError) as error:
@@ -114,56 +130,39 @@ def document(
     vocabularies: Mapping[str, Sequence[str]],
     annotations: Sequence[Annotation],
     media: str | None = None,
+    properties: Mapping[str, str] | None = None,
 ) -> str:
-    """An EAF 3.0 file. Each tier names the vocabulary that ELAN offers for it.
+    """The text of an ELAN file. Each tier names the vocabulary that ELAN offers for it.
 
     The same arguments give the same text, so the date that the format requires is fixed.
     """
-    add = ET.SubElement
-    root = ET.Element(
-        "ANNOTATION_DOCUMENT",
-        {
-            "AUTHOR": "",
-            "DATE": "1970-01-01T00:00:00+00:00",
-            "FORMAT": "3.0",
-            "VERSION": "3.0",
-            "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
-            "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
-        },
-    )
-    header = add(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    from pympi import Elan
+
+    eaf = Elan.Eaf(author="")
+    eaf.adocument["DATE"] = "1970-01-01T00:00:00+00:00"
+    eaf.remove_tier("default")
     if media:
-        kind, url = mimetypes.guess_type(media)[0] or "unknown", f"./{quote(media)}"
-        add(header, "MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE=kind, RELATIVE_MEDIA_URL=url)
-    add(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(annotations))
-    order = add(root, "TIME_ORDER")
-    edges = [
-        (round(time_ms), i, side)
-        for i, item in enumerate(annotations)
-        for side, time_ms in ((1, item.start_ms), (2, item.end_ms))
-    ]
-    slots = {}
-    for number, (time_ms, i, side) in enumerate(sorted(edges), 1):
-        slots[i, side] = f"ts{number}"
-        add(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(time_ms))
-    elements = {
-        name: add(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name)
-        for name, kind in tiers.items()
-    }
-    for i, item in enumerate(annotations):
-        ends = {"TIME_SLOT_REF1": slots[i, 1], "TIME_SLOT_REF2": slots[i, 2]}
-        outer = add(elements[item.tier], "ANNOTATION")
-        inner = add(outer, "ALIGNABLE_ANNOTATION", ends, ANNOTATION_ID=f"a{i + 1}")
-        add(inner, "ANNOTATION_VALUE").text = item.text
-    for name in vocabularies:
-        kind_of_tier = {"LINGUISTIC_TYPE_ID": name, "CONTROLLED_VOCABULARY_REF": name}
-        add(root, "LINGUISTIC_TYPE", kind_of_tier, TIME_ALIGNABLE="true")
-    add(root, "LANGUAGE", LANG_ID="und", LANG_LABEL="undetermined (und)")
+        url = f"./{quote(os.fsencode(media))}"
+        eaf.add_linked_file(url, url, mimetypes.guess_type(media)[0] or "unknown")
+    eaf.add_language("und", lang_label="undetermined (und)")
     for name, words in vocabularies.items():
-        vocabulary = add(root, "CONTROLLED_VOCABULARY", CV_ID=name)
-        add(vocabulary, "DESCRIPTION", LANG_REF="und")
+        eaf.add_linguistic_type(name)
+        eaf.linguistic_types[name]["CONTROLLED_VOCABULARY_REF"] = name
+        eaf.add_controlled_vocabulary(name)
+        eaf.add_cv_description(name, "und")
         for word in words:
-            entry = add(vocabulary, "CV_ENTRY_ML", CVE_ID=f"{name}.{word}")
-            add(entry, "CVE_VALUE", LANG_REF="und").text = word
-    ET.indent(root, "    ")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ET.tostring(root, encoding="unicode")}\n'
+            eaf.add_cv_entry(name, f"{name}.{word}", [(word, "und", None)])
+    for name, vocabulary in tiers.items():
+        eaf.add_tier(name, vocabulary)
+    # `Eaf.add_annotation` refuses a length of zero, and leaves the slots out of time order.
+    edges = sorted(
+        (round(time_ms), number, side)
+        for number, item in enumerate(annotations)
+        for side, time_ms in enumerate((item.start_ms, item.end_ms))
+    )
+    slots = {(number, side): eaf.generate_ts_id(time_ms) for time_ms, number, side in edges}
+    for number, item in enumerate(annotations):
+        aligned = eaf.tiers[item.tier][0]
+        aligned[eaf.generate_annotation_id()] = slots[number, 0], slots[number, 1], item.text, None
+    eaf.properties = [("lastUsedAnnotationId", eaf.maxaid), *(properties or {}).items()]
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{Elan.to_string(eaf)}'

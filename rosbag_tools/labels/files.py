@@ -154,7 +154,7 @@ def _seconds_per_unit(table: Table, column: int) -> float:
 
 
 def _elan_entries(path: Path, layers: Layers) -> Iterator[_Entry]:
-    tiers, annotations = elan.read_annotations(path)
+    tiers, annotations, _ = elan.read_annotations(path)
     annotations = [item for item in annotations if item.text]
     is_hdd = hdd_tiers.is_hdd(tiers)
     layer_of = {tier: _layer_of_tier(tier, layers) for tier in tiers}
