@@ -1,4 +1,5 @@
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,11 @@ def recordings():
     if not folder.is_dir():
         pytest.skip(f"no real recordings in {folder}; set STRESS_FUSION_DATA")
     return folder
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Bags, results, a clip, a dataset, a model and a rig, as release 0.1.0 wrote them."""
+    with tarfile.open(Path(__file__).parent / "released" / "v1.tar.xz") as archive:
+        archive.extractall(tmp_path / "v1", filter="data")
+    return tmp_path / "v1"

@@ -31,8 +31,8 @@ class Findings:
     choices: list[str]
     """The ambiguities that the user has to settle."""
     problems: list[str]
-    layers: dict[str, dict[str, list[list[str]]]]
-    """For each label, the alternatives of what it still lacks; empty if it can be told."""
+    layers: dict[str, dict[str, list[tuple[str, ...]]]]
+    """For each label, what `LabelSpec.lacking` says that it still needs."""
 
     def feeds(self, topic: str) -> list[str]:
         """What a topic would be used for."""
@@ -57,7 +57,7 @@ def inspect_bag(bag: Bag, manifest: Manifest, rig_file: Path | None = None) -> F
     if rig:
         problems += _timing_problems(bag, rig, timings)
     layers = {
-        layer: {name: _lacking(label.needs, present) for name, label in spec.labels.items()}
+        layer: {name: label.lacking(present) for name, label in spec.labels.items()}
         for layer, spec in manifest.layers.items()
     }
     return Findings(bag, timings, rig, choices, list(dict.fromkeys(bag.notes + problems)), layers)
@@ -73,13 +73,6 @@ def _rig(bag: Bag, rig_file: Path | None, notify: Notify) -> tuple[Rig | None, l
             raise
         notify(str(error).removeprefix(f"{bag.path}: "))
         return None, []
-
-
-def _lacking(needs: list[list[str]], present: set[str]) -> list[list[str]]:
-    """The smallest sets of inputs of which any one would be enough."""
-    missing = [[name for name in way if name not in present] for way in needs]
-    least = [way for way in missing if not any(set(other) < set(way) for other in missing)]
-    return [list(way) for way in dict.fromkeys(map(tuple, least)) if way]
 
 
 def _timing_problems(bag: Bag, rig: Rig, timings: Mapping[str, Timing]) -> Iterator[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rosbag_tools.results.run import Coverage, Sensor
 from rosbag_tools.results.ticks import Trace
-from stress_fusion.model.manifest import LayerSpec
+from stress_fusion.model.manifest import LabelSpec, LayerSpec
 from stress_fusion.sensors.inputs import InputHealth
 from stress_fusion.ticks import SECOND_NS, TICK_S
 
@@ -49,7 +49,7 @@ def coverage_of(
         if label not in spec.labels:
             reasons.setdefault("not in this model", []).append(label)
         elif not np.isfinite(values).any():
-            reasons.setdefault(_lack(spec.labels[label].needs, present), []).append(label)
+            reasons.setdefault(_why_unknown(spec.labels[label], present), []).append(label)
     known = trace.known(layer)
     if not known.any():
         reasons.pop("not in this model", None)
@@ -58,12 +58,11 @@ def coverage_of(
     return Coverage(round(min(duration_s, int(known.sum()) * TICK_S), 1), why)
 
 
-def _lack(needs: list[list[str]], present: set[str]) -> str:
-    missing = [tuple(name for name in need if name not in present) for need in needs]
-    if not all(missing):
+def _why_unknown(label: LabelSpec, present: set[str]) -> str:
+    if label.is_observable(present):
         return "its inputs gave too little, as in a warm-up or with a sensor that is off"
-    least = dict.fromkeys(a for a in missing if not any(set(b) < set(a) for b in missing))
-    return "needs " + ", or ".join(" and ".join(_WORDS.get(n, n) for n in need) for need in least)
+    needs = (" and ".join(_WORDS.get(n, n) for n in need) for need in label.lacking(present))
+    return "needs " + ", or ".join(needs)
 
 
 def count_events(trace: Trace, names: Mapping[tuple[str, str], int]) -> dict[str, int]:

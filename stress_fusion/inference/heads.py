@@ -11,8 +11,7 @@ from stress_fusion.sensors.samples import Array
 
 def known_labels(spec: LayerSpec, present: Collection[str]) -> Array:
     """For each label, whether what is present is enough to tell it."""
-    have = set(present)
-    return np.array([any(map(have.issuperset, label.needs)) for label in spec.labels.values()])
+    return np.array([label.is_observable(present) for label in spec.labels.values()])
 
 
 def sigmoid(logits: Array) -> Array:

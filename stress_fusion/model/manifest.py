@@ -1,5 +1,6 @@
 """The manifest of a model folder."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -31,6 +32,16 @@ class LabelSpec(_Spec):
     """It ends once the probability has been below this for `gap_ticks`."""
     min_ticks: int = Field(default=2, ge=1)
     gap_ticks: int = Field(default=2, ge=1)
+
+    def is_observable(self, present: Collection[str]) -> bool:
+        """Whether these inputs are enough to tell the label."""
+        return () in self.lacking(present)
+
+    def lacking(self, present: Collection[str]) -> list[tuple[str, ...]]:
+        """The smallest sets of further inputs that would each be enough. If none lack, ``[()]``."""
+        missing = [tuple(name for name in need if name not in present) for need in self.needs]
+        least = [need for need in missing if not any(set(other) < set(need) for other in missing)]
+        return list(dict.fromkeys(least))
 
 
 class LayerSpec(_Spec):

@@ -6,32 +6,38 @@ interrupted run leaves the recording as it was.
 
 import hashlib
 import io
+import json
+import re
+import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from stress_fusion.digests import short_digest
 from stress_fusion.encoders.base import Feature
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
-from stress_fusion.files import atomic_write, write_text
+from stress_fusion.files import WORK_FOLDER, atomic_write, locked, write_text
 from stress_fusion.labels import Span
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import MAX_GAP_TICKS, TICK_HZ, tick_time_ns
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks ``labels_key`` and ``clip_of``."""
 RECORDING_FILE = "recording.json"
 UNKNOWN = "unknown"
 """A span with this label marks a stretch in which its layer is neither taught nor scored."""
 HALF_PRECISION_FROM = 8192
 """Features with this many values are pixels or activations, and are stored as float16."""
+
+_DATA_FILE = re.compile(r"features-[0-9a-f]{16}\.bin|marks-[0-9a-f]{16}\.npy")
 
 Split = Literal["train", "validation", "test"]
 
@@ -74,10 +80,14 @@ class RecordingInfo(BaseModel):
     spans: list[Span] = []
     annotated: dict[str, list[str]] = {}
     """By layer, the labels that are absent wherever no span has them."""
+    labels_key: str = ""
+    """A digest of the labels, if `stress-fusion dataset` has checked that they are no draft."""
+    clip_of: str = ""
+    """For a clip, the `source_key` of the recording that it was cut from."""
     group: str = ""
     """The person or drive that it belongs to. A group is never split."""
     split: Split | None = "train"
-    """None until `stress-fusion dataset` has encoded all its bags and dealt them out."""
+    """None until `stress-fusion dataset` has encoded all its bags and assigned their splits."""
     track: list[tuple[float, float]] = []
     """Latitude and longitude, about once a second."""
 
@@ -152,13 +162,21 @@ class Recording:
 
     def save(self) -> None:
         """Write ``recording.json``, and remove the files that it no longer names."""
-        write_text(self.folder / RECORDING_FILE, self.info.model_dump_json(), overwrite=True)
+        content = self.info.model_dump() | {"format": FORMAT_VERSION}
+        write_text(self.folder / RECORDING_FILE, json.dumps(content), overwrite=True)
         keep = {_features_path(self.folder, item.key).name for item in self.info.features.values()}
-        keep.add(f"marks-{self.info.marks_key}.npy")
-        for pattern in ("features-*.bin", "marks-*.npy"):
-            for path in self.folder.glob(pattern):
-                if path.name not in keep:
-                    path.unlink()
+        _remove_data(self.folder, {*keep, f"marks-{self.info.marks_key}.npy"})
+
+    def remove(self) -> None:
+        """Take it out of its dataset."""
+        (self.folder / RECORDING_FILE).unlink()
+        _remove_data(self.folder)
+
+
+def _remove_data(folder: Path, keep: Collection[str] = ()) -> None:
+    for path in folder.iterdir():
+        if _DATA_FILE.fullmatch(path.name) and path.name not in keep:
+            path.unlink()
 
 
 def _features_path(folder: Path, key: str) -> Path:
@@ -181,21 +199,51 @@ def recording_folder(dataset: Path, name: str) -> Path:
     return dataset / "recordings" / name
 
 
+def is_unfinished(folder: Path) -> bool:
+    """Whether a recording's folder holds nothing but what an interrupted run may leave."""
+    ours = (WORK_FOLDER, "cache")
+    return folder.is_dir() and all(
+        path.name in ours or _DATA_FILE.fullmatch(path.name) for path in folder.iterdir()
+    )
+
+
+@contextmanager
+def writing_dataset(dataset: Path) -> Iterator[None]:
+    """Hold a dataset's lock. Refuses a folder that is neither empty nor a dataset."""
+    home = dataset / "recordings"
+    if dataset.is_file() or (dataset.is_dir() and not any(home.glob(f"*/{RECORDING_FILE}"))):
+        if home.is_dir():
+            is_ours = all(map(is_unfinished, home.iterdir()))
+        else:
+            is_ours = dataset.is_dir() and all(x.name == WORK_FOLDER for x in dataset.iterdir())
+        if not is_ours:
+            raise StressFusionError(f"{dataset} exists and is not a dataset. Choose another --out.")
+    with locked(home):
+        try:
+            yield
+        finally:
+            for abandoned in home.glob(f"*/{WORK_FOLDER}"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+                with suppress(OSError):
+                    abandoned.parent.rmdir()
+
+
 def load_recording(folder: Path) -> Recording:
     """Open one recording."""
     path = folder / RECORDING_FILE
     try:
-        info = RecordingInfo.model_validate_json(path.read_bytes())
-    except ValidationError as error:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT_VERSION:
+            raise StressFusionError(
+                f"{path} has dataset format {content['format']}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade stress_fusion."
+            )
+        return Recording(folder, RecordingInfo.model_validate(content))
+    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise StressFusionError(
-            f"{path} is damaged, or from a later release ({error.errors()[0]['msg']}). "
-            "Remove its folder and run `stress-fusion dataset` again."
+            f"{path} is damaged, or is not from `stress-fusion dataset`. If {folder.parents[1]} "
+            "is a dataset, move that recording's folder away and add the recording again."
         ) from error
-    if info.format != FORMAT_VERSION:
-        raise StressFusionError(
-            f"{path} has dataset format {info.format}, and this release reads {FORMAT_VERSION}."
-        )
-    return Recording(folder, info)
 
 
 def list_recordings(dataset: Path) -> list[Recording]:
@@ -204,9 +252,9 @@ def list_recordings(dataset: Path) -> list[Recording]:
     return [load_recording(path.parent) for path in found]
 
 
-def load_dataset(dataset: Path) -> list[Recording]:
+def load_dataset(dataset: Path | str) -> list[Recording]:
     """Open a dataset."""
-    recordings = list_recordings(dataset)
+    recordings = list_recordings(Path(dataset))
     if not recordings:
         raise StressFusionError(
             f"{dataset} is not a dataset. Make one with `stress-fusion dataset BAG... --out DIR`."
@@ -284,7 +332,7 @@ def _write_arrays(folder: Path, ticks: list[int], arrays: FeatureArrays) -> Stor
 
 
 def write_recording(
-    dataset: Path,
+    dataset: Path | str,
     name: str,
     ticks: Sequence[int] | Array,
     features: Mapping[str, FeatureArrays],
@@ -300,7 +348,9 @@ def write_recording(
     Spans count from `start_ns`, or else from the first tick. Further keywords are fields of
     `RecordingInfo`, such as ``split`` and ``group``.
     """
-    folder = recording_folder(dataset, name)
+    folder = recording_folder(Path(dataset), name)
+    if folder.exists() and not is_unfinished(folder):
+        load_recording(folder)  # Raises unless the folder is ours.
     runs, ticks = runs_of(ticks), [int(tick) for tick in ticks]
     marks_key = ""
     if marks is not None:
