@@ -8,8 +8,10 @@ from rosbags.interfaces import (
     QosReliability,
     QosTime,
 )
-from rosbags.rosbag2 import ReaderError
 from rosbags.rosbag2.metadata import dump_qos_v8, parse_qos
+
+from stress_fusion.errors import StressFusionError
+from stress_fusion.validation import load_yaml
 
 _UNSET = QosTime(0, 0)
 LATCHED = dump_qos_v8(
@@ -48,6 +50,7 @@ def portable(qos: str) -> str:
 
 def _parse(qos: str) -> list[Qos]:
     try:
-        return parse_qos(qos)
-    except (ReaderError, TypeError, KeyError, AttributeError):
+        profiles = load_yaml(qos)
+        return parse_qos(profiles) if isinstance(profiles, list) else []
+    except (StressFusionError, TypeError, KeyError, AttributeError):
         return []

@@ -195,7 +195,7 @@ def read_split_file(path: Path) -> dict[str, Split]:
         content = json.loads(read_text(path))
         content = content.get("HDD", content)
         train, test = (list(map(str, content[f"{x}_session_set"])) for x in ("train", "test"))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise StressFusionError(
             f"{path} should be JSON with HDD.train_session_set and HDD.test_session_set: {error!r}"
         ) from error

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model.manifest import FORMAT_VERSION, Manifest
-from stress_fusion.validation import first_problem
+from stress_fusion.validation import first_problem, load_yaml
 
 DEFAULT_MODEL = Path(__file__).parents[1] / "default_model"
 MANIFEST_FILE = "manifest.yaml"
@@ -45,7 +45,7 @@ def load_model(folder: Path | str | None = None) -> Model:
             "Name a folder that `stress-fusion train` wrote, or none for the default model."
         )
     try:
-        content = yaml.safe_load(path.read_bytes())
+        content = load_yaml(path)
         version = content.get("format") if isinstance(content, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise StressFusionError(
@@ -53,8 +53,6 @@ def load_model(folder: Path | str | None = None) -> Model:
                 f"{FORMAT_VERSION}. Upgrade stress_fusion."
             )
         model = Model(folder, Manifest.model_validate(content))
-    except yaml.YAMLError as error:
-        raise StressFusionError(f"{path} is not valid YAML: {error}") from error
     except ValidationError as error:
         raise StressFusionError(f"{path}: {first_problem(error)}") from error
     for network in model.manifest.networks:

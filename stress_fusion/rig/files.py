@@ -11,6 +11,7 @@ from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import plain
 from stress_fusion.rig.schema import FORMAT_VERSION, Rig
 from stress_fusion.rig.units import TURN_SIGNALS
+from stress_fusion.validation import check_yaml_limits
 
 MAX_BYTES = 1 << 20
 
@@ -77,12 +78,15 @@ def parse_rig(text: str, folder: Path | None = None, name: str = "The rig") -> R
 
 
 def _read_yaml(text: str) -> Any:
+    if len(text) > MAX_BYTES:
+        raise StressFusionError("it is over the limit of 1 MiB.")
     text = text.removeprefix("\ufeff").replace("\xa0", " ").expandtabs(4)
     text = text.translate(str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''"))
     # YAML would take a field's index for a list, and % for a directive.
     text = re.sub(r"(?i)\b(unit): +%", r"\1: '%'", text)
     text = re.sub(r"(?i)\b(field|left|right): +([\w.]+\[[\w.\[\]-]*)", r"\1: '\2'", text)
     try:
+        check_yaml_limits(text, _Loader)
         documents = [item for item in yaml.load_all(text, _Loader) if item is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -90,7 +94,7 @@ def _read_yaml(text: str) -> Any:
             f"line {line} is not valid YAML ({error.problem}). Check the indentation, commas and "
             "braces there and just above, and that a space follows each colon."
         ) from error
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise StressFusionError("this is not YAML text. Save it as UTF-8.") from error
     if len(documents) > 1:
         raise StressFusionError("it has several YAML documents. Remove the '---' between them.")

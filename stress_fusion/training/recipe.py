@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model.manifest import EncoderSpec
-from stress_fusion.validation import first_problem
+from stress_fusion.validation import first_problem, load_yaml
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "fine-tune"
@@ -143,18 +142,11 @@ def load_recipe(name: str | Path = DEFAULT_RECIPE, overrides: Iterable[str] = ()
         key, equals, text = override.partition("=")
         if not equals:
             raise StressFusionError(f"'{override}' is not KEY=VALUE, as in training.steps=200.")
-        _assign(content, key.strip().split("."), _parse(text, override))
+        _assign(content, key.strip().split("."), load_yaml(text, f"The value of {key}"))
     try:
         return Recipe.model_validate(content)
     except ValidationError as error:
         raise StressFusionError(f"Recipe {name}: {first_problem(error)}") from error
-
-
-def _parse(text: str | bytes, where: object) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise StressFusionError(f"{where} is not valid YAML: {error}") from error
 
 
 def _read(name: str | Path, children: tuple[Path, ...]) -> dict[str, Any]:
@@ -167,7 +159,7 @@ def _read(name: str | Path, children: tuple[Path, ...]) -> dict[str, Any]:
         )
     if path in children:
         raise StressFusionError(f"The recipe {path} extends itself.")
-    content = _parse(path.read_bytes(), path)
+    content = load_yaml(path)
     if not isinstance(content, dict):
         raise StressFusionError(f"{path} is not a recipe: it holds no settings.")
     parent = content.pop("extends", None)
