@@ -1,4 +1,4 @@
-"""A yaw-rate sensor's bias, learned from the past alone."""
+"""Online estimation of a yaw-rate sensor's bias."""
 
 import math
 from bisect import insort
@@ -13,16 +13,16 @@ STANDING_NOISE_RADPS = 0.002
 COURSE_NOISE_RAD = 0.02
 COURSE_LAG_S = 0.7
 """How wrong the time of a GPS course may be, which matters in turns."""
-USUAL_TICKS = 300 * TICK_HZ
+MEDIAN_TICKS = 300 * TICK_HZ
 COMMON_BIAS_RADPS = 0.008
 HARMLESS_BIAS_RADPS = 0.004
 MAX_ZEROS = 0.15
 """A rate that is exactly zero this often on the move has been cleaned already."""
 
 
-def _if_clear(value: float, doubt: float) -> float:
-    """The value if it is well above the doubt, zero if well below, and smooth between."""
-    return value * value**8 / (value**8 + doubt**8)
+def _soft_threshold(value: float, threshold: float) -> float:
+    """The value if it is well above the threshold, zero if well below, and smooth between."""
+    return value * value**8 / (value**8 + threshold**8)
 
 
 class YawBias:
@@ -34,31 +34,31 @@ class YawBias:
     """
 
     def __init__(
-        self, spread_radps: float, usual_below_radps: float = 0.0, wait_s: float = 0.0
+        self, prior_std_radps: float, median_below_radps: float = 0.0, wait_s: float = 0.0
     ) -> None:
         self._wait_s = wait_s
-        self._prior_variance = spread_radps**2
-        self._usual_below_radps = usual_below_radps
+        self._prior_variance = prior_std_radps**2
+        self._median_below_radps = median_below_radps
         self._bias, self._bias_variance = 0.0, self._prior_variance
         self._heading, self._heading_variance, self._covariance = math.nan, 0.0, 0.0
         self._yaw_rate = self._turning = 0.0
         self._standing: deque[float] = deque(maxlen=TICK_HZ)
-        self._small: deque[float] = deque(maxlen=USUAL_TICKS)
+        self._small: deque[float] = deque(maxlen=MEDIAN_TICKS)
         self._sorted: list[float] = []
         self._moving = self._zeros = 0
-        self._usual = 0.0
+        self._median_bias = 0.0
 
     @property
     def radps(self) -> float:
-        """What to subtract."""
+        """The estimated bias, to subtract from the yaw rate."""
         if self._zeros > MAX_ZEROS * self._moving:
             return 0.0
-        unsure = self._bias_variance / self._prior_variance
+        variance_ratio = self._bias_variance / self._prior_variance
         # The filter starts from zero; this is where it would be, had it started from the median.
-        apart = self._bias + (unsure - 1) * self._usual
-        return self._usual + _if_clear(apart, 2.5 * math.sqrt(self._bias_variance))
+        apart = self._bias + (variance_ratio - 1) * self._median_bias
+        return self._median_bias + _soft_threshold(apart, 2.5 * math.sqrt(self._bias_variance))
 
-    def advance(self, yaw_rate: float) -> None:
+    def predict(self, yaw_rate: float) -> None:
         """Take a tick's yaw rate as measured. NaN loses track of the heading."""
         if math.isnan(yaw_rate):
             self._heading = math.nan
@@ -77,7 +77,7 @@ class YawBias:
             self._prior_variance, self._bias_variance + DRIFT_RADPS**2 * TICK_S
         )
 
-    def stand(self, yaw_rate: float, certain: bool) -> None:
+    def update_standing(self, yaw_rate: float, certain: bool) -> None:
         """Take a tick at rest. The first and last of a halt may hold motion, and are not used."""
         self._standing.append(yaw_rate)
         if len(self._standing) < TICK_HZ:
@@ -93,7 +93,7 @@ class YawBias:
             self._bias_variance *= 1 - gain
             self._heading = math.nan
 
-    def drive(self, yaw_rate: float, maybe_straight: bool) -> None:
+    def update_moving(self, yaw_rate: float, maybe_straight: bool) -> None:
         """Take a tick that is not known to be at rest."""
         self._standing.clear()
         self._moving += 1
@@ -101,18 +101,18 @@ class YawBias:
         if (
             maybe_straight
             and self._moving * TICK_S > self._wait_s
-            and abs(yaw_rate) < self._usual_below_radps
+            and abs(yaw_rate) < self._median_below_radps
         ):
-            if len(self._small) == USUAL_TICKS:
+            if len(self._small) == MEDIAN_TICKS:
                 self._sorted.remove(self._small[0])
             self._small.append(yaw_rate)
             insort(self._sorted, yaw_rate)
-            median = self._sorted[len(self._sorted) // 2]
             # A large value at the very start could be half a lane change.
             limit = COMMON_BIAS_RADPS * (1 + len(self._small) * TICK_S / 10)
-            self._usual = _if_clear(max(-limit, min(limit, median)), HARMLESS_BIAS_RADPS)
+            median = max(-limit, min(limit, self._sorted[len(self._sorted) // 2]))
+            self._median_bias = _soft_threshold(median, HARMLESS_BIAS_RADPS)
 
-    def see_course(self, course: float, age_s: float, error_rad: float) -> None:
+    def update_course(self, course: float, age_s: float, error_rad: float) -> None:
         """Take a GPS course that was true some time before the tick."""
         noise = error_rad**2 + COURSE_NOISE_RAD**2 + (COURSE_LAG_S * self._turning) ** 2
         course += self._yaw_rate * age_s

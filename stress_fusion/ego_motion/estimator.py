@@ -17,23 +17,23 @@ STEERING_RATIO = 15.5
 UNDERSTEER_S2PM2 = 0.001
 """With the two above, an ordinary car: steering tells a turn, but not its exact rate."""
 STANDING_MPS = 0.05
-GPS_DOUBT_TICKS = 45 * TICK_HZ
-"""GPS is often late or adrift, so it takes this long to belie a source that has worked."""
+GPS_OVERRULE_TICKS = 45 * TICK_HZ
+"""GPS is often late or adrift, so it takes this long to contradict a source that has worked."""
 
 NO_CAN = CanValues._make([nan] * len(CanValues._fields))
 NO_IMU_GPS = ImuGpsValues._make([nan] * len(ImuGpsValues._fields))
 
 
-class Choice:
-    """Picks the first source that has a value, unless that is a zero which others belie.
+class SourceSelector:
+    """Picks the first source that has a value, unless that is a zero which others contradict.
 
     Drivers fill what they do not measure with zeros, and some go on sending zeros when they fail.
-    A value above `clear` is surely motion; missing `too_much` of its integral rules a source out.
+    Above `threshold` is surely motion. A source that misses `max_missed` of its integral is out.
     """
 
-    def __init__(self, clear: float, too_much: float) -> None:
-        self._clear = clear
-        self._too_much = too_much
+    def __init__(self, threshold: float, max_missed: float) -> None:
+        self._threshold = threshold
+        self._max_missed = max_missed
         self._moved: set[str] = set()
         self._zero_ticks: dict[str, int] = defaultdict(int)
         self._missed: dict[str, float] = defaultdict(float)
@@ -45,24 +45,24 @@ class Choice:
         self._moved.update(moving)
         for name in moving:
             self._zero_ticks[name], self._missed[name] = 0, 0.0
-        witness = moving[0] if moving else ""
-        for name in known:
-            if values[name] or not self._is_belied(name, witness, values.get(witness, 0.0)):
-                return name
-        return ""
+        reference = moving[0] if moving else ""
+        seen = values.get(reference, 0.0)
+        working = (x for x in known if values[x] or not self._is_stuck_at_zero(x, reference, seen))
+        return next(working, "")
 
-    def _is_belied(self, name: str, witness: str, seen: float) -> bool:
-        """Whether a source that says zero has missed too much of what another saw."""
+    def _is_stuck_at_zero(self, name: str, reference: str, seen: float) -> bool:
+        """Whether a source has read zero while the `reference` source saw too much motion."""
         self._zero_ticks[name] += 1
         has_worked = name in self._moved
-        if abs(self._missed[name]) > (self._too_much if has_worked else self._too_much / 3):
+        if abs(self._missed[name]) > (self._max_missed if has_worked else self._max_missed / 3):
             return True
-        if witness == "gps" and has_worked and self._zero_ticks[name] < GPS_DOUBT_TICKS:
+        if reference == "gps" and has_worked and self._zero_ticks[name] < GPS_OVERRULE_TICKS:
             return False
-        if witness != "gps" and not has_worked and abs(seen) > self._clear / 4:
+        if reference != "gps" and not has_worked and abs(seen) > self._threshold / 4:
             self._missed[name] = math.inf
             return True
-        self._missed[name] = self._missed[name] + seen * TICK_S if abs(seen) > self._clear else 0.0
+        missed = self._missed[name] + seen * TICK_S
+        self._missed[name] = missed if abs(seen) > self._threshold else 0.0
         return False
 
 
@@ -70,12 +70,12 @@ class MotionEstimator:
     """Speed from CAN, odometry or GPS; yaw rate from CAN, odometry, the IMU, steering or GPS."""
 
     def __init__(self) -> None:
-        self._speed = Choice(clear=2.0, too_much=8.0)
-        self._yaw_rate = Choice(clear=0.05, too_much=0.3)
+        self._speed = SourceSelector(threshold=2.0, max_missed=8.0)
+        self._yaw_rate = SourceSelector(threshold=0.05, max_missed=0.3)
         self._biases = {
-            "can": YawBias(0.008, usual_below_radps=0.0125),
-            "odometry": YawBias(0.004, usual_below_radps=0.0125, wait_s=15),
-            "imu": YawBias(0.012, usual_below_radps=0.03),
+            "can": YawBias(0.008, median_below_radps=0.0125),
+            "odometry": YawBias(0.004, median_below_radps=0.0125, wait_s=15),
+            "imu": YawBias(0.012, median_below_radps=0.03),
             "steering": YawBias(0.008),
         }
 
@@ -97,7 +97,7 @@ class MotionEstimator:
             "can": can.signal_yaw_rate,
             "odometry": can.odometry_yaw_rate,
             "imu": imu.yaw_rate,
-            "steering": _steered(can, speed),
+            "steering": _yaw_rate_from_steering(can, speed),
             "gps": imu.gps_yaw_rate,
         }
         if late and not isnan(imu.yaw_rate):
@@ -131,19 +131,19 @@ class MotionEstimator:
         """Every source learns all the time, so that it is ready when another fails."""
         for name, bias in self._biases.items():
             rate = rates[name]
-            bias.advance(rate)
+            bias.predict(rate)
             if isnan(rate):
                 continue
             if abs(speed) < STANDING_MPS:
-                bias.stand(rate, certain=speed_source != "gps")
+                bias.update_standing(rate, certain=speed_source != "gps")
             else:
                 pushed = name == "imu" and math.hypot(imu.accel_x, imu.accel_y) > 0.3
-                bias.drive(rate, maybe_straight=not pushed)
+                bias.update_moving(rate, maybe_straight=not pushed)
                 if not isnan(imu.course):
-                    bias.see_course(imu.course, imu.course_age, imu.course_error)
+                    bias.update_course(imu.course, imu.course_age, imu.course_error)
 
 
-def _steered(can: CanValues, speed: float) -> float:
+def _yaw_rate_from_steering(can: CanValues, speed: float) -> float:
     angle = can.steering_tire_angle
     if isnan(angle):
         angle = can.steering_wheel_angle / STEERING_RATIO

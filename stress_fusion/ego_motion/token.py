@@ -1,4 +1,4 @@
-"""The vehicle's own motion as the networks read it: cleaned, and with what its past reveals."""
+"""The networks' input vector for the vehicle's own motion."""
 
 import math
 
@@ -23,7 +23,7 @@ MOTION = (
 """In SI units, and zero where unknown."""
 
 
-class _Glitches:
+class _GlitchFilter:
     """Bridges yaw rates that no road vehicle has, such as those of a course that passes north."""
 
     MAX_RADPS = 1.5
@@ -32,23 +32,23 @@ class _Glitches:
     MAX_TICKS = 6
 
     def __init__(self) -> None:
-        self._sound_radps = 0.0
+        self._last_valid_radps = 0.0
         self._bridged = 0
 
     def yaw_rate_radps(self, motion: Motion) -> float:
         rate = motion.yaw_rate_radps
-        wild = (
+        implausible = (
             abs(rate) > self.MAX_RADPS
             or abs(rate * motion.speed_mps) > self.MAX_LATERAL_MPS2
             or motion.yaw_rate_spread_radps > self.MAX_SPREAD_RADPS
         )
-        self._bridged = self._bridged + 1 if wild else 0
+        self._bridged = self._bridged + 1 if implausible else 0
         if not 0 < self._bridged <= self.MAX_TICKS:
-            self._sound_radps = rate
-        return min(max(self._sound_radps, -self.MAX_RADPS), self.MAX_RADPS)
+            self._last_valid_radps = rate
+        return min(max(self._last_valid_radps, -self.MAX_RADPS), self.MAX_RADPS)
 
 
-class _Coarseness:
+class _QuantisationDetector:
     """Notices a yaw rate that moves in large steps, as one derived from a rounded course does.
 
     It is flat for whole ticks and leaps in others, which noise never is. Such a signal wobbles
@@ -95,26 +95,26 @@ class _ImpliedSpeed:
         return max(along, 0) / (self._variance + 0.003**2), math.sqrt(self._variance)
 
 
-class Ego:
-    """Follows one drive."""
+class MotionTokenizer:
+    """Turns each tick's `Motion` of one drive into the `MOTION` vector."""
 
     def __init__(self) -> None:
-        self._glitches = _Glitches()
-        self._coarseness = _Coarseness()
+        self._glitches = _GlitchFilter()
+        self._quantisation = _QuantisationDetector()
         self._implied_speed = _ImpliedSpeed()
 
     def token(self, motion: Motion) -> Array:
         """The motion at the next tick, in the order of `MOTION`."""
         yaw_rate = self._glitches.yaw_rate_radps(motion)
         accel = complex(motion.accel_x_mps2, motion.accel_y_mps2)
-        felt = math.isfinite(abs(accel) + yaw_rate)
+        known = math.isfinite(abs(accel) + yaw_rate)
         values = (
             motion.speed_mps,
             yaw_rate,
             math.isfinite(motion.speed_mps),
             math.isfinite(yaw_rate),
             motion.yaw_rate_source == "gps",
-            self._coarseness.is_coarse(motion),
-            *((True, abs(accel), *self._implied_speed.step(accel, yaw_rate)) if felt else [0] * 4),
+            self._quantisation.is_coarse(motion),
+            *((True, abs(accel), *self._implied_speed.step(accel, yaw_rate)) if known else [0] * 4),
         )
         return np.array([max(-100, min(x, 100)) if math.isfinite(x) else 0 for x in values], "f4")

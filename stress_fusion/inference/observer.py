@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stress_fusion.ego_motion.estimator import MotionEstimator
-from stress_fusion.ego_motion.token import MOTION, Ego
+from stress_fusion.ego_motion.token import MOTION, MotionTokenizer
 from stress_fusion.encoders.base import Feature, fields
 from stress_fusion.encoders.layouts import CAMERA, LIDAR
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
@@ -17,7 +17,7 @@ from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS, TICK_HZ, TICK_S, tick_time_ns
 from stress_fusion.tracking import detections, tokens
 from stress_fusion.tracking.camera_view import CameraView
-from stress_fusion.tracking.geometry import Path, Travel
+from stress_fusion.tracking.geometry import PlanarMotion, PredictedPath
 from stress_fusion.tracking.tracker import Tracker
 
 MAX_AGE_TICKS = TICK_HZ
@@ -77,8 +77,8 @@ class Observer:
         """Forget the drive. Tracks go on counting, so that no number is used twice."""
         self._held: dict[str, Feature] = {}
         self._motion = MotionEstimator()
-        self._ego = Ego()
-        self._path = Path()
+        self._tokenizer = MotionTokenizer()
+        self._path = PredictedPath()
         self.tracker = Tracker(self.tracker.next_id)
 
     def step(self, tick: int, features: Mapping[str, Feature]) -> Observation:
@@ -87,12 +87,12 @@ class Observer:
         self._held.update({name: features[name] for name in new})
         held = {n: item for n, item in self._held.items() if tick - item.tick <= MAX_AGE_TICKS}
         motion = self._motion.step(tick, held)
-        arrays = {"motion": self._ego.token(motion)}
+        arrays = {"motion": self._tokenizer.token(motion)}
         speed, yaw_rate, speed_known, yaw_rate_known, *_ = arrays["motion"].tolist()
         present = {*held, *["speed"] * int(speed_known), *["yaw_rate"] * int(yaw_rate_known)}
         tracks = self.tracker.tracks
         if self._tracking:
-            arrays["space"] = self._track(tick, Travel(speed, yaw_rate), held, new)
+            arrays["space"] = self._track(tick, PlanarMotion(speed, yaw_rate), held, new)
             tracks, arrays["objects"] = tokens.object_tokens(self.tracker.tracks, self._path)
         for name in self._raw:
             values = held[name].values if name in held else None
@@ -114,7 +114,7 @@ class Observer:
         )
 
     def _track(
-        self, tick: int, travel: Travel, held: Mapping[str, Feature], new: Collection[str]
+        self, tick: int, travel: PlanarMotion, held: Mapping[str, Feature], new: Collection[str]
     ) -> Array:
         """Bring the path and the tracks up to this tick, and tell the free space."""
         lidar = _read(held, "lidar", LIDAR)
@@ -124,12 +124,12 @@ class Observer:
 
         def now(name: str, found: Array) -> Array:
             age_s = min(max((tick_time_ns(tick) - held[name].stamp_ns) / SECOND_NS, 0), 2)
-            found["place"][:, :2] = travel.carry(found["place"][:, :2], age_s)
+            found["position"][:, :2] = travel.to_current_frame(found["position"][:, :2], age_s)
             return found
 
         ground_z_m = None if lidar is None else float(np.nan_to_num(lidar["ground"][2]))
         front = None
-        seen = [detections.no_sightings()]
+        seen = [detections.blank_detections()]
         for name in _CAMERAS:
             camera = _read(held, name, CAMERA)
             if camera is None or not (camera["size"] > 0).all():
@@ -140,10 +140,11 @@ class Observer:
             if name in new and (view is front or view.mounted):
                 seen.append(now(name, detections.from_boxes(camera, view)))
                 if view is not front:
-                    seen[-1] = detections.beside(seen[-1], front)
-        found = np.concatenate(seen, dtype=detections.SIGHTING)
+                    seen[-1] = detections.outside_front_image(seen[-1], front)
+        found = np.concatenate(seen, dtype=detections.DETECTION)
         if "lidar" in new:
-            found = detections.joined(found, now("lidar", detections.from_clusters(lidar)))
+            clusters = now("lidar", detections.from_clusters(lidar))
+            found = detections.fuse_with_clusters(found, clusters)
         self.tracker.step(travel, self._path, found, front, FRONT_CAMERA in new)
         grid = None if lidar is None else lidar["grid"]
         return tokens.space_token(self._path, grid, camera=front is not None)

@@ -1,4 +1,4 @@
-"""Which of the tracked objects a network points at."""
+"""The cause and attention objects, picked among the tracks by a network's per-object logits."""
 
 import math
 from collections.abc import Mapping

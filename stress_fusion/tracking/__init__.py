@@ -1,1 +1,1 @@
-"""Boxes and LiDAR clusters, joined into tracks along the vehicle's path."""
+"""Object tracking from camera boxes and LiDAR clusters."""

@@ -1,4 +1,4 @@
-"""The vehicle's own movement, and the path that it is about to take."""
+"""Ego-motion compensation, and the vehicle's predicted path."""
 
 import math
 from typing import NamedTuple
@@ -15,25 +15,30 @@ _CELL_X = GRID_CORNER_M[0] + (np.arange(GRID_SHAPE[0]) + 0.5) * GRID_CELL_M[0]
 _CELL_Y = GRID_CORNER_M[1] + (np.arange(GRID_SHAPE[1]) + 0.5) * GRID_CELL_M[1]
 
 
-class Travel(NamedTuple):
+def in_path_share(x_m: Array, offset_m: Array) -> Array:
+    """From 1 for a point on the path ahead, to 0 for one well beside it or behind."""
+    return np.exp(-((offset_m / 1.6) ** 2)) * (x_m > 0)
+
+
+class PlanarMotion(NamedTuple):
     """Speed and yaw rate, taken as constant over a short time."""
 
     speed_mps: float
     yaw_rate_radps: float
 
     def rotation(self, seconds: float) -> Array:
-        """Turns a direction in ``base_link`` as it was some seconds ago into one in it now."""
+        """The 2x2 rotation from ``base_link`` some seconds ago to ``base_link`` now."""
         angle = self.yaw_rate_radps * seconds
         return np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
 
-    def carry(self, points: Array, seconds: float) -> Array:
+    def to_current_frame(self, points: Array, seconds: float) -> Array:
         """Where points on the ground are now, given where they were some seconds ago."""
         half, chord = self.yaw_rate_radps * seconds / 2, self.speed_mps * seconds
         moved = (chord * math.cos(half), chord * math.sin(half))
         return (points - moved) @ self.rotation(seconds).T
 
 
-class Path:
+class PredictedPath:
     """The path ahead: it bends as the last few metres did, and straightens out.
 
     Curvature is smoothed over distance, not time, so that it lasts through a stop.
@@ -43,12 +48,12 @@ class Path:
         self._curvature = 0.0
         self._x, self._y = _ALONG_M, np.zeros_like(_ALONG_M)
 
-    def advance(self, travel: Travel, seconds: float) -> None:
+    def advance(self, motion: PlanarMotion, seconds: float) -> None:
         """Follow the vehicle for a tick."""
-        speed = abs(travel.speed_mps)
+        speed = abs(motion.speed_mps)
         if speed < 0.5:
             return
-        curvature = min(max(travel.yaw_rate_radps / speed, -MAX_CURVATURE), MAX_CURVATURE)
+        curvature = min(max(motion.yaw_rate_radps / speed, -MAX_CURVATURE), MAX_CURVATURE)
         self._curvature += (curvature - self._curvature) * -math.expm1(-speed * seconds / 2)
         reach_m = 6 + 1.5 * speed
         heading = np.clip(self._curvature * reach_m * -np.expm1(-_ALONG_M / reach_m), -1.2, 1.2)

@@ -1,10 +1,10 @@
-"""The objects and the free space, as numbers that look the same in any vehicle."""
+"""The networks' input vectors for tracked objects and free space, independent of the sensors."""
 
 import numpy as np
 
 from stress_fusion.sensors.samples import Array
-from stress_fusion.tracking.detections import KINDS, OBSTACLE, SIGN
-from stress_fusion.tracking.geometry import PATH_LENGTH_M, Path
+from stress_fusion.tracking.detections import IS_SIGNAGE, KINDS, SIGN
+from stress_fusion.tracking.geometry import PATH_LENGTH_M, PredictedPath, in_path_share
 
 SPACE = ("left_lane", "own_lane", "right_lane", "lidar_known", "camera_known")
 
@@ -16,12 +16,12 @@ OBJECT = (
     *SIDED,
     *("x", "nearness", "clearance", "in_path", "was_in_path", "first_in_path", "behind_another"),
     *("forward_speed", "approach", "half_width", "z", "aspect", "length", "width", "top"),
-    *("score", "found", "ranged", "sightings", "doubt", "in_view", "red", "amber", "green"),
-    "was_red",
+    *("score", "detection_rate", "lidar_rate", "hits", "unseen_s", "in_view"),
+    *("red", "amber", "green", "was_red"),
 )
 
 
-def space_token(path: Path, grid: Array | None, camera: bool) -> Array:
+def space_token(path: PredictedPath, grid: Array | None, camera: bool) -> Array:
     """How blocked each lane is, from 0 to 1, and which sensors are looking."""
     token = np.array([0, 0, 0, grid is not None, camera], np.float32)
     if grid is not None:
@@ -29,18 +29,18 @@ def space_token(path: Path, grid: Array | None, camera: bool) -> Array:
     return token
 
 
-def object_tokens(tracks: Array, path: Path) -> tuple[Array, Array]:
+def object_tokens(tracks: Array, path: PredictedPath) -> tuple[Array, Array]:
     """The tracks that matter most, and a row of `OBJECT` for each. Unused rows are zero."""
     tokens = np.zeros((MAX_OBJECTS, len(OBJECT)), np.float32)
     if not len(tracks):
         return tracks, tokens
     offset = path.offset_m(tracks["state"][:, 0], tracks["state"][:, 1])
-    order = np.argsort(_remoteness(tracks, offset), kind="stable")[:MAX_OBJECTS]
+    order = np.argsort(_irrelevance(tracks, offset), kind="stable")[:MAX_OBJECTS]
     tracks, offset = tracks[order], offset[order]
     x, y, forward_speed, lateral_speed = tracks["state"].T
-    on_road = (tracks["kind"] < SIGN) | (tracks["kind"] == OBSTACLE)
-    in_path = np.exp(-((offset / 1.6) ** 2)) * (x > 0)
-    blocks = on_road & (in_path > 0.5) & (tracks["sightings"] > 1)
+    on_road = ~IS_SIGNAGE[tracks["kind"]]
+    in_path = in_path_share(x, offset)
+    blocks = on_road & (in_path > 0.5) & (tracks["hits"] > 1)
     first_m = x[blocks].min(initial=np.inf)
     columns = [
         *(tracks["kind"] == np.arange(len(KINDS))[:, None]),
@@ -60,12 +60,12 @@ def object_tokens(tracks: Array, path: Path) -> tuple[Array, Array]:
         np.tanh(tracks["half_width"] / 1.5),
         np.tanh(tracks["z"] / 4) * ~on_road,
         np.tanh(tracks["aspect"] / 2),
-        *np.tanh(tracks["shape"].T / 3),
+        *np.tanh(tracks["size"].T / 3),
         tracks["score"],
-        tracks["found"],
-        tracks["ranged"],
-        np.tanh(tracks["sightings"] / 6),
-        np.tanh(tracks["doubt"]),
+        tracks["detection_rate"],
+        tracks["lidar_rate"],
+        np.tanh(tracks["hits"] / 6),
+        np.tanh(tracks["unseen_s"]),
         tracks["in_view"],
         *tracks["colour"].T,
         tracks["was_red"],
@@ -74,14 +74,14 @@ def object_tokens(tracks: Array, path: Path) -> tuple[Array, Array]:
     return tracks, np.nan_to_num(tokens, copy=False, posinf=0, neginf=0)
 
 
-def _remoteness(tracks: Array, offset: Array) -> Array:
+def _irrelevance(tracks: Array, offset: Array) -> Array:
     """Low for what is near the path, and for signs and lit lights, which stand beside it."""
     x = tracks["state"][:, 0]
-    aside = (tracks["kind"] >= SIGN) & (tracks["kind"] != OBSTACLE)
+    aside = IS_SIGNAGE[tracks["kind"]]
     lit = tracks["was_red"] + tracks["colour"][:, 2] + (tracks["kind"] == SIGN)
     return (
         np.where(aside, 0.25 * abs(offset) + 3 - 2 * np.minimum(lit, 1), abs(offset))
         + 0.1 * abs(x)
-        + 3 * (1 - tracks["found"])
+        + 3 * (1 - tracks["detection_rate"])
         - 2 * tracks["in_path"]
     )

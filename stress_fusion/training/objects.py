@@ -11,7 +11,7 @@ from stress_fusion.inference.observer import Observation
 from stress_fusion.sensors.samples import Array
 from stress_fusion.tracking.detections import OBSTACLE, SIGN
 from stress_fusion.tracking.tokens import MAX_OBJECTS
-from stress_fusion.tracking.tracker import MAY_BE
+from stress_fusion.tracking.tracker import COMPATIBLE_KINDS
 
 ATTENDED, CAUSE = 1, 2
 
@@ -36,9 +36,9 @@ def _misfit(tracks: Array, kind: int, x_m: float, y_m: float) -> Array:
     range_m = max(float(np.hypot(x_m, y_m)), 1.0)
     gap_x, gap_y = tracks["state"][:, 0] - x_m, tracks["state"][:, 1] - y_m
     along, across = (gap_x * x_m + gap_y * y_m) / range_m, (gap_y * x_m - gap_x * y_m) / range_m
-    by_camera = tracks["ranged"] < 0.5
+    by_camera = tracks["lidar_rate"] < 0.5
     slack = 1 + (SIGN <= kind < OBSTACLE)
     misfit = np.hypot(
         along / (2.5 + 0.35 * range_m * by_camera), across / (1.3 + 0.08 * range_m * by_camera)
     )
-    return np.where(MAY_BE[tracks["kind"], kind], misfit / slack, np.inf)
+    return np.where(COMPATIBLE_KINDS[tracks["kind"], kind], misfit / slack, np.inf)

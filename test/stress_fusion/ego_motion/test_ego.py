@@ -3,17 +3,17 @@ import cmath
 import numpy as np
 import pytest
 
-from stress_fusion.ego_motion.token import MOTION, Ego
+from stress_fusion.ego_motion.token import MOTION, MotionTokenizer
 from stress_fusion.scene import Motion
 
 
 def tokens(motions):
-    ego = Ego()
+    ego = MotionTokenizer()
     return dict(zip(MOTION, np.array([ego.token(motion) for motion in motions]).T, strict=True))
 
 
 def test_what_is_unknown_is_zero_and_flagged():
-    assert not Ego().token(Motion()).any()
+    assert not MotionTokenizer().token(Motion()).any()
 
 
 def test_a_yaw_rate_that_no_vehicle_has_is_bridged():
