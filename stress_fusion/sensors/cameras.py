@@ -30,7 +30,8 @@ class Optics:
     def __init__(self, entry: Camera, mounts: Mounts) -> None:
         self._entry = entry
         self._mounts = mounts
-        self._pose = mount_pose(entry.mount) @ OPTICAL if entry.mount else None
+        body = mount_pose(entry.mount)
+        self._pose = None if body is None else body @ OPTICAL
         names = entry.topic.lower().replace("direct", "").replace("correct", "")
         self._rectified = "rect" in names or "undistort" in names
         self._info = Calibration()

@@ -20,7 +20,7 @@ DBC_ID = re.compile(r"\b((?:BO_|SG_|VAL_|SG_MUL_VAL_|SIG_VALTYPE_) +)(\d{4,9})\b
 Decoder = Callable[[bytes], float]
 
 
-def _flagged(match: re.Match[str]) -> str:
+def _with_extended_flag(match: re.Match[str]) -> str:
     """Many DBC files leave the flag off their extended ids, which cantools refuses."""
     number = int(match[2])
     return (
@@ -35,7 +35,9 @@ def _parse(content: bytes, path: Path) -> Any:
     try:
         # Names are ASCII, so a unit in another encoding costs only that unit.
         text = content.decode("utf-8-sig", "replace")
-        return cantools.database.load_string(DBC_ID.sub(_flagged, text), "dbc", strict=False)
+        return cantools.database.load_string(
+            DBC_ID.sub(_with_extended_flag, text), "dbc", strict=False
+        )
     except (cantools.database.Error, ValueError, KeyError) as error:
         raise StressFusionError(f"{path} is not a DBC file: {str(error)[:300]}") from error
 
@@ -64,7 +66,7 @@ class CanSignals:
             raise StressFusionError(f"{' and '.join(names)} must be in the same CAN message.")
         self._id, self._extended = message.frame_id, message.is_extended_frame
         self._signals = [_decoder(message, item) for _, item in found]
-        self._pages = _pages(message, signal)
+        self._multiplexers = _multiplexers(message, signal)
         self.unit: str = (signal.unit or "").replace("\ufffd", "°")
         self.choices = {
             float(code) * signal.scale + signal.offset: str(name)
@@ -87,11 +89,11 @@ class CanSignals:
         ):
             raise StressFusionError("An error or remote frame has no signals.")
         data = _data(frame)
-        for decode, wanted, defined in self._pages:
-            page = decode(data)
-            if page not in defined:
-                raise StressFusionError(f"The DBC does not define the multiplexer value {page}.")
-            if page not in wanted:
+        for decode, wanted, defined in self._multiplexers:
+            value = decode(data)
+            if value not in defined:
+                raise StressFusionError(f"The DBC does not define the multiplexer value {value}.")
+            if value not in wanted:
                 return None
         return [decode(data) for decode in self._signals]
 
@@ -113,16 +115,16 @@ def _decoder(message: Any, signal: Any) -> Decoder:
     return decode
 
 
-def _pages(message: Any, signal: Any) -> list[tuple[Decoder, list[int], set[int]]]:
+def _multiplexers(message: Any, signal: Any) -> list[tuple[Decoder, list[int], set[int]]]:
     """For each multiplexer above a signal: its decoder, the signal's values of it, and all."""
-    pages: list[tuple[Decoder, list[int], set[int]]] = []
-    while signal.multiplexer_signal and len(pages) < len(message.signals):
+    multiplexers: list[tuple[Decoder, list[int], set[int]]] = []
+    while signal.multiplexer_signal and len(multiplexers) < len(message.signals):
         switch = message.get_signal_by_name(signal.multiplexer_signal)
         siblings = [item for item in message.signals if item.multiplexer_signal == switch.name]
-        defined = {page for item in siblings for page in item.multiplexer_ids}
-        pages.append((_decoder(message, switch), signal.multiplexer_ids, defined))
+        defined = {value for item in siblings for value in item.multiplexer_ids}
+        multiplexers.append((_decoder(message, switch), signal.multiplexer_ids, defined))
         signal = switch
-    return pages[::-1]
+    return multiplexers[::-1]
 
 
 def _data(frame: Any) -> bytes:

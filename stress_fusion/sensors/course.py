@@ -26,7 +26,7 @@ Point = tuple[float, complex]
 
 
 class GroundMotion(NamedTuple):
-    """What GPS says of the vehicle's motion. NaN is unknown."""
+    """What GPS measures of the vehicle's motion. NaN is unknown."""
 
     speed_mps: float = math.nan
     yaw_rate_radps: float = math.nan
@@ -67,7 +67,7 @@ class FixTrack:
         point = self._mean(fixes)
         if point is None:
             return GroundMotion(*self._motion[:2])
-        if self._points and not self._can_follow(self._points[-1], point):
+        if self._points and not self._is_reachable(self._points[-1], point):
             held = GroundMotion(*self._motion[:2])
             if point[0] - self._points[-1][0] < 2.5:
                 return held
@@ -93,7 +93,7 @@ class FixTrack:
             count, times, places = count + 1, times + time_s, places + self._place
         return (times / count, places / count) if count else None
 
-    def _can_follow(self, last: Point, point: Point) -> bool:
+    def _is_reachable(self, last: Point, point: Point) -> bool:
         """Whether a vehicle could have gone there. Among buildings, fixes leap."""
         gap_s = point[0] - last[0]
         speed = self._motion.speed_mps
@@ -104,8 +104,8 @@ class FixTrack:
         if not self._jerks:
             return UNMEASURED_NOISE_M
         # Few values may all be small by chance.
-        doubt = 1 + 5 / len(self._jerks)
-        return doubt * sorted(self._jerks)[len(self._jerks) // 2] / THIRD_DIFFERENCE_PER_NOISE
+        margin = 1 + 5 / len(self._jerks)
+        return margin * sorted(self._jerks)[len(self._jerks) // 2] / THIRD_DIFFERENCE_PER_NOISE
 
     def _estimate(self, strides: Sequence[Point]) -> GroundMotion:
         if len(strides) > 3:

@@ -19,7 +19,7 @@ NOT_GIVEN = -1.0
 """The first covariance of a quantity that an IMU does not measure."""
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
 AGREE_COSINE = 0.5
-OVERRULES_RAD = 1.8
+OVERRULE_AFTER_RAD = 1.8
 """In a single turn or swerve, a GPS that is late or leaps can seem to turn the other way."""
 
 
@@ -31,7 +31,7 @@ class ImuReader(Reader):
 
     def __init__(self, entry: Imu, mounts: Mounts, notify: Callable[[str], object]) -> None:
         self._topic = entry.topic
-        self._pose = mount_pose(entry.mount) if entry.mount else None
+        self._pose = mount_pose(entry.mount)
         self._gyro_scale = math.radians(1) if entry.gyro_unit == "deg/s" else 1.0
         self._mounts = mounts
         self._notify = notify
@@ -68,12 +68,12 @@ class ImuReader(Reader):
         if not math.isnan(gyro[0]):
             self._turns.add(gyro, others)
         up = self._stated_up(messages[-1])
-        felt = self._felt_up(up, messages[-1])
+        gravity = self._up_from_gravity(up, messages[-1])
         if self._pose is None:
-            up = self._settle(up, felt, messages[-1])
+            up = self._cross_check(up, gravity, messages[-1])
         if up is None:
             return [Sample(sample.stamp_ns, Inertia(*UNKNOWN)) for sample in samples]
-        scale = self._gravity.scale if felt else 1.0
+        scale = self._gravity.scale if gravity else 1.0
         ux, uy, uz = mix(up, self._gyro_scale)
         (fx, fy, fz), (lx, ly, lz) = (mix(axis, scale) for axis in _level_axes(up))
         levelled = (
@@ -87,23 +87,25 @@ class ImuReader(Reader):
         pose = self._mounts.pose(frame_of(message)) if self._pose is None else self._pose
         return None if pose is None else _third_row(pose)
 
-    def _felt_up(self, stated: Vector | None, message: Any) -> Vector | None:
-        felt = self._gravity.up
-        if felt and self._gravity.doubtful:
+    def _up_from_gravity(self, stated: Vector | None, message: Any) -> Vector | None:
+        gravity = self._gravity.up
+        if gravity and self._gravity.unit_is_uncertain:
             known = stated or _up_from_orientation(message)
-            return None if known and abs(dot(known, felt)) < AGREE_COSINE else felt
-        return felt
+            return None if known and abs(dot(known, gravity)) < AGREE_COSINE else gravity
+        return gravity
 
-    def _settle(self, up: Vector | None, felt: Vector | None, message: Any) -> Vector | None:
-        if up and felt and dot(up, felt) < AGREE_COSINE:
+    def _cross_check(
+        self, up: Vector | None, gravity: Vector | None, message: Any
+    ) -> Vector | None:
+        if up and gravity and dot(up, gravity) < AGREE_COSINE:
             self._notify(
                 f"Gravity contradicts the frame of {self._topic}, so it is levelled by gravity. "
                 "A 'mount' in the rig would settle it."
             )
             up = None
-        up = up or felt or _up_from_orientation(message)
+        up = up or gravity or _up_from_orientation(message)
         turned = self._turns.up
-        proven = self._turns.evidence_rad > OVERRULES_RAD
+        proven = self._turns.evidence_rad > OVERRULE_AFTER_RAD
         if up and turned and proven and dot(up, turned) < AGREE_COSINE:
             self._notify(f"The turns of {self._topic} contradict the GPS course, which is trusted.")
             return mix(up, -1) if dot(up, turned) < -AGREE_COSINE else turned

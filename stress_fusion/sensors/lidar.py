@@ -20,7 +20,7 @@ class LidarReader(Reader):
     capacity = 32
 
     def __init__(self, entry: Entry, mounts: Mounts) -> None:
-        self._pose = mount_pose(entry.mount) if entry.mount else None
+        self._pose = mount_pose(entry.mount)
         self._mounts = mounts
 
     def read(self, message: Any) -> Any:

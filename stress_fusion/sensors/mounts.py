@@ -1,10 +1,14 @@
-"""Where the sensors are, from the transforms or the rig."""
+"""Sensor poses in ``base_link``, from tf transforms or the rig.
+
+Rotations are OpenCV's: SciPy's take over half a second to import, which every run would pay.
+"""
 
 import math
 import re
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stress_fusion.rig.entries import Mount
 from stress_fusion.sensors.samples import Array
@@ -23,28 +27,30 @@ OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], f
 
 def rotation(quaternion: Any) -> Array | None:
     """A quaternion's matrix, or None if it is not a rotation."""
-    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
-    size = x * x + y * y + z * z + w * w
-    if not 0.8 < size < 1.2:
+    axis = np.array([quaternion.x, quaternion.y, quaternion.z], float)
+    sine, cosine = math.hypot(*axis), quaternion.w
+    if not 0.8 < sine * sine + cosine * cosine < 1.2:
         return None
-    half = [
-        [-y * y - z * z, x * y - z * w, x * z + y * w],
-        [x * y + z * w, -x * x - z * z, y * z - x * w],
-        [x * z - y * w, y * z + x * w, -x * x - y * y],
-    ]
-    return np.asarray(np.eye(3) + np.array(half) * (2 / size))
+    return _matrix(axis * (2 * math.atan2(sine, cosine) / (sine or 1)))
 
 
-def mount_pose(mount: Mount) -> Array:
-    """The 4x4 pose that a rig states. Roll, pitch and yaw turn about the fixed x, y and z."""
-    pose = np.eye(4)
-    for axis, angle in enumerate(map(math.radians, mount.rpy_deg)):
-        turn, (a, b) = np.eye(4), ((axis + 1) % 3, (axis + 2) % 3)
-        turn[a, a] = turn[b, b] = math.cos(angle)
-        turn[b, a], turn[a, b] = math.sin(angle), -math.sin(angle)
-        pose = turn @ pose
-    pose[:3, 3] = mount.xyz
-    return pose
+def mount_pose(mount: Mount | None) -> Array | None:
+    """The 4x4 pose that a rig states, if any. Roll, pitch and yaw are about the fixed axes."""
+    if mount is None:
+        return None
+    roll, pitch, yaw = map(_matrix, np.diag(np.radians(mount.rpy_deg)))
+    return pose_of(yaw @ pitch @ roll, mount.xyz)
+
+
+def pose_of(rotation: Array, position: ArrayLike) -> Array:
+    """The 4x4 matrix of a rotation and a translation."""
+    return np.vstack([np.column_stack([rotation, position]), (0, 0, 0, 1)])
+
+
+def _matrix(rotation_vector: Array) -> Array:
+    import cv2
+
+    return cv2.Rodrigues(rotation_vector)[0]
 
 
 class Mounts:
@@ -81,12 +87,10 @@ class Mounts:
 
     def _link(self, item: Any, repeated: tuple[float, ...] | None) -> None:
         turn, shift = rotation(item.transform.rotation), item.transform.translation
-        pose = np.eye(4)
-        pose[:3, 3] = shift.x, shift.y, shift.z
-        if turn is not None and np.isfinite(pose).all() and len(self._repeated) < MAX_FRAMES:
-            pose[:3, :3] = turn
+        position = shift.x, shift.y, shift.z
+        if turn is not None and np.isfinite(position).all() and len(self._repeated) < MAX_FRAMES:
             child = item.child_frame_id.lstrip("/")
-            self._parents[child] = (item.header.frame_id.lstrip("/"), pose)
+            self._parents[child] = (item.header.frame_id.lstrip("/"), pose_of(turn, position))
             self._repeated[child] = repeated
             self._poses.clear()
 
@@ -100,14 +104,14 @@ class Mounts:
 
     def pose_in_root(self, frame: str) -> Array | None:
         """Without a base frame: the pose in the root of a LiDAR's tree, taken to face ahead."""
-        root, pose = self._climb(frame.lstrip("/"))
-        if NOT_A_BODY.search(root) or not any(map(LIDAR_FRAME.search, self._tree(root))):
+        root, pose = self._to_root(frame.lstrip("/"))
+        if NOT_A_BODY.search(root) or not any(map(LIDAR_FRAME.search, self._descendants(root))):
             return None
         return pose
 
     def camera_pose(self, frame: str) -> Array | None:
         """The pose of a camera's optical frame, also where its images name its body frame."""
-        if not frame or self._is_base(frame):
+        if not frame or frame.rpartition("/")[2] in self._bases:
             return None
         pose = self.pose(frame)
         if pose is None:
@@ -115,19 +119,16 @@ class Mounts:
         # No camera of ours looks straight up or down, so an upright z axis is not the optical one.
         return pose @ OPTICAL if pose is not None and abs(pose[2, 2]) > 0.75 else pose
 
-    def _is_base(self, frame: str) -> bool:
-        return frame.rpartition("/")[2] in self._bases
-
     def _in_base(self, frame: str) -> Array | None:
-        root, pose = self._climb(frame)
-        tree = self._tree(root)
+        root, pose = self._to_root(frame)
+        tree = self._descendants(root)
         for base in self._bases:
             for name in tree:
                 if name == base or name.endswith(f"/{base}"):
-                    return np.asarray(np.linalg.inv(self._climb(name)[1]) @ pose)
+                    return np.asarray(np.linalg.inv(self._to_root(name)[1]) @ pose)
         return None
 
-    def _tree(self, root: str) -> list[str]:
+    def _descendants(self, root: str) -> list[str]:
         frames = [root]
         for frame in frames:
             frames += [
@@ -137,7 +138,7 @@ class Mounts:
             ]
         return frames
 
-    def _climb(self, frame: str) -> tuple[str, Array]:
+    def _to_root(self, frame: str) -> tuple[str, Array]:
         pose, seen = np.eye(4), set()
         while frame in self._parents and frame not in seen:
             seen.add(frame)

@@ -69,7 +69,7 @@ class OdometryReader(Reader):
     """
 
     def __init__(self, entry: Entry, mounts: Mounts) -> None:
-        self._pose = mount_pose(entry.mount) if entry.mount else None
+        self._pose = mount_pose(entry.mount)
         self._mounts = mounts
         self._filled = False
         self._turns = False

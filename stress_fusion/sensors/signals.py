@@ -75,10 +75,7 @@ class SignalReader(Reader):
         return [
             Sample(stamp_ns, value)
             for end_ns, values in samples
-            for stamp_ns, value in zip(
-                *self._chunks.spread(end_ns, values),
-                strict=True,
-            )
+            for stamp_ns, value in zip(*self._chunks.spread(end_ns, values), strict=True)
             if abs(value) <= self._limit
         ]
 

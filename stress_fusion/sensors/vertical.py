@@ -13,7 +13,7 @@ GRAVITY_MPS2 = 9.80665
 MEMORY_S = 120.0
 """Changes of speed cancel over this time, to within a degree or two of tilt."""
 TURNING_RADPS = 0.02
-SHOWS_AXIS_RAD = 0.5
+MIN_TURN_RAD = 0.5
 MOVED_COSINE = math.cos(math.radians(30))
 
 
@@ -40,11 +40,11 @@ class Gravity:
         """From the accelerometer's unit to m/s²."""
         self.up: Vector | None = None
         """None if gravity was removed."""
-        self._ticks = self._like_si = self._like_g = self._askew = 0
+        self._ticks = self._like_si = self._like_g = self._tilted_ticks = 0
         self._sum = ZERO
 
     @property
-    def doubtful(self) -> bool:
+    def unit_is_uncertain(self) -> bool:
         """Whether its 1 g could yet be a steady 1 m/s², from a sensor that removes gravity."""
         return self.scale != 1 and self._ticks < 15 * TICK_HZ
 
@@ -65,8 +65,10 @@ class Gravity:
         direction = unit(accel)
         cosine = dot(direction, self.up or direction)
         # Braking tilts the force too, but also makes it larger than gravity.
-        self._askew = self._askew + 1 if cosine < MOVED_COSINE and size * self.scale < 10.8 else 0
-        if self._askew > TICK_HZ:
+        self._tilted_ticks = (
+            self._tilted_ticks + 1 if cosine < MOVED_COSINE and size * self.scale < 10.8 else 0
+        )
+        if self._tilted_ticks > TICK_HZ:
             self._sum, cosine = ZERO, 1.0
         level_squared = (1 - cosine * abs(cosine)) * GRAVITY_MPS2**2
         trust = min(1.0, self._ticks * TICK_S / 30)
@@ -85,7 +87,7 @@ class TurnAxis:
         """How far the course has turned while the gyro did."""
         self._ticks = 0
         self._fixes, self._velocities = FixTrack(), VelocityTrack()
-        self._gyro = self._together = ZERO
+        self._gyro = self._correlation = ZERO
         self._gyro_power = self._course_power = 0.0
 
     def add(self, gyro: Vector, others: Samples) -> None:
@@ -103,12 +105,14 @@ class TurnAxis:
         power = dot(self._gyro, self._gyro)
         if not (abs(rate) > 0 and power > 0.06**2):
             return
-        self._together = mix(self._together, 0.99, self._gyro, rate)
+        self._correlation = mix(self._correlation, 0.99, self._gyro, rate)
         self._gyro_power = 0.99 * self._gyro_power + power
         self._course_power = 0.99 * self._course_power + rate * rate
         self.evidence_rad += min(abs(rate), math.sqrt(power)) * duration_s
-        agreement = math.hypot(*self._together) / math.sqrt(self._gyro_power * self._course_power)
-        if agreement > 0.8 and self.evidence_rad > SHOWS_AXIS_RAD:
-            self.up = unit(self._together)
+        agreement = math.hypot(*self._correlation) / math.sqrt(
+            self._gyro_power * self._course_power
+        )
+        if agreement > 0.8 and self.evidence_rad > MIN_TURN_RAD:
+            self.up = unit(self._correlation)
         elif agreement < 0.5:
             self.up = None

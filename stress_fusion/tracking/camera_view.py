@@ -1,4 +1,4 @@
-"""Where a camera looks: between its pixels and ``base_link``."""
+"""Projection between a camera's pixels and ``base_link``, with OpenCV's lens model."""
 
 import math
 from typing import Any
@@ -24,7 +24,11 @@ class CameraView:
             focal = self.size[0] / 2 / math.tan(ASSUMED_FIELD_OF_VIEW_RAD / 2)
             intrinsics = np.array([focal, focal, *self.size / 2])
         self.focal, self._centre = intrinsics[:2], intrinsics[2:]
-        self._distortion = np.nan_to_num(camera["distortion"]).tolist()
+        self._distortion = np.nan_to_num(camera["distortion"]).astype(float)
+        k1, k2, _, _, k3 = self._distortion
+        # Beyond its first turning point, the lens's polynomial folds back into the image.
+        roots = np.roots([7 * k3, 5 * k2, 3 * k1, 1])
+        self._max_radius = math.sqrt(roots.real.min(initial=16, where=roots == abs(roots)))
         self.mounted = bool(np.isfinite(camera["pose"]).all())
         pose = camera["pose"].astype(float) if self.mounted else ASSUMED_POSE
         self._rotation, self.origin = pose[:, :3], pose[:, 3]
@@ -35,21 +39,26 @@ class CameraView:
 
     def rays(self, pixels: Array) -> Array:
         """Directions in ``base_link`` through pixels, one metre deep along the optical axis."""
-        seen = (pixels - self._centre) / self.focal
-        ideal = seen
-        for _ in range(5 if any(self._distortion) else 0):
-            scale, shift = self._lens(ideal)
-            ideal = (seen - shift) / scale
+        import cv2
+
+        ideal = (pixels - self._centre) / self.focal
+        if ideal.size and self._distortion.any():
+            ideal = cv2.undistortPoints(ideal.reshape(-1, 1, 2), np.eye(3), self._distortion)
+            ideal = (ideal / self._overshoot(ideal)).reshape(pixels.shape)
         return ideal @ self._rotation[:, :2].T + self._rotation[:, 2]
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """The pixels of points in ``base_link``, and their depths, which are negative behind."""
+        import cv2
+
         local = (points - self.origin) @ self._rotation
-        depth = local[..., 2]
-        ideal = local[..., :2] / np.maximum(depth, 0.1)[..., None]
-        if any(self._distortion):
-            scale, shift = self._lens(np.clip(ideal, -2, 2))
-            ideal = ideal * scale + shift
+        depth = local[:, 2]
+        ideal = local[:, :2] / np.maximum(depth, 0.1)[:, None]
+        if ideal.size and self._distortion.any():
+            overshoot, zero = self._overshoot(ideal), np.zeros(3)
+            rays = np.hstack([ideal, overshoot])
+            ideal = cv2.projectPoints(rays, zero, zero, np.eye(3), self._distortion)[0][:, 0]
+            ideal *= overshoot
         return ideal * self.focal + self._centre, depth
 
     def sees(self, points: Array) -> Array:
@@ -57,11 +66,6 @@ class CameraView:
         pixels, depth = self.project(points)
         return ((pixels > 0) & (pixels < self.size)).all(axis=-1) & (depth > 0.5)
 
-    def _lens(self, ideal: Array) -> tuple[Array, Array]:
-        """The radial factor and tangential shift of the plumb-bob model."""
-        k1, k2, p1, p2, k3 = self._distortion
-        x, y = ideal[..., :1], ideal[..., 1:]
-        r2 = x * x + y * y
-        scale = np.clip(1 + r2 * (k1 + r2 * (k2 + r2 * k3)), 0.5, 2)
-        shift = 2 * x * y * (p1, p2) + (r2 + 2 * ideal * ideal) * (p2, p1)
-        return scale, shift
+    def _overshoot(self, ideal: Array) -> Array:
+        """How many times further from the axis points are than the lens model holds, or 1."""
+        return np.maximum(np.linalg.norm(ideal, axis=-1, keepdims=True) / self._max_radius, 1)
