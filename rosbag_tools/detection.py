@@ -1,9 +1,7 @@
 """`detect` on one recording."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +11,6 @@ from rosbag_tools.bags import Bag, BagWriter, rig_for
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.bags.search import DETECTIONS_FILE
 from rosbag_tools.labels.files import write_eaf
-from rosbag_tools.playback import Playback
 from rosbag_tools.report.drive import REPORT_FILE, render_report
 from rosbag_tools.report.pictures import FRONT, VIDEO_FILE, event_pictures
 from rosbag_tools.results import Results, read_results
@@ -28,11 +25,12 @@ from rosbag_tools.results.topics import SceneRecorder
 from stress_fusion import __version__
 from stress_fusion.digests import digest_of_ends, digest_of_files, digest_of_text
 from stress_fusion.errors import StressFusionError
-from stress_fusion.inference.fusion import Fusion
 from stress_fusion.model import MANIFEST_FILE, Model, load_model
+from stress_fusion.pipeline import Pipeline
 from stress_fusion.rig import Rig, dump_rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.scene import Event
+from stress_fusion.scheduling.pooled import PooledRunner
 from stress_fusion.ticks import SECOND_NS
 
 Progress = Callable[[float, float], object]
@@ -98,14 +96,16 @@ def run_job(job: Job, progress: Progress | None = None) -> Results:
 
 
 def _inputs_of(job: Job, bag: Bag, rig: Rig) -> dict[str, str]:
-    definitions = [signal.dbc for signal in rig.signals.values() if signal.dbc]
+    definitions = [
+        signal.dbc for signal in rig.signals.values() if signal.dbc and signal.dbc.is_file()
+    ]
     definitions += msg_files_in(job.msg_files)
     graphs = map(job.model.graph_path, job.model.manifest.networks)
     return {
         "bag": digest_of_ends(bag.files),
         "bag_times": digest_of_text(str([file.stat().st_mtime_ns for file in bag.files])),
         "rig": digest_of_text(dump_rig(rig, comments=False)),
-        "definitions": digest_of_files(path for path in definitions if path.is_file()),
+        "definitions": digest_of_files(definitions),
         "model": digest_of_files([job.model.folder / MANIFEST_FILE, *graphs]),
         "runtime": f"{__version__} {job.runtime.device} {job.runtime.precision}",
     }
@@ -128,9 +128,17 @@ def _draft(
     progress: Progress | None,
 ) -> Run:
     """Write every file but ``run.json``."""
-    playback = Playback(bag, rig, job.model.manifest.encoders, job.runtime, notes.append)
-    trace, events, encoders = _stream(playback, job.model, bag, draft, progress)
-    sensors = _sensors(playback, bag)
+    pipeline = Pipeline(
+        rig, job.model, job.runtime, start_ns=bag.start_ns, notify=notes.append, runner=PooledRunner
+    )
+    if not pipeline.topics:
+        raise StressFusionError(
+            f"{bag.path} has no topic that this model reads: it has "
+            f"{', '.join(sorted(rig.channels))}. `stress-fusion inspect` shows what each "
+            "topic would feed."
+        )
+    trace, events, encoders = _stream(pipeline, job.model, bag, draft, progress)
+    sensors = _sensors(pipeline, bag)
     if unread := sorted(rig.channels - {sensor.channel for sensor in sensors}):
         notes.append(f"This model does not read {', '.join(unread)}.")
     notes += bag.notes
@@ -175,21 +183,18 @@ def _draft(
 
 
 def _stream(
-    playback: Playback, model: Model, bag: Bag, draft: Path, progress: Progress | None
+    pipeline: Pipeline, model: Model, bag: Bag, draft: Path, progress: Progress | None
 ) -> tuple[Trace, list[Event], set[str]]:
     """Fuse and write tick by tick. Gives the ticks, the events and the encoders that took part."""
-    fusion = Fusion(model)
     labels = {layer: list(spec.labels) for layer, spec in model.manifest.layers.items()}
     events: list[Event] = []
     encoders: set[str] = set()
     with (
         (draft / TICKS_FILE).open("w", encoding="utf-8", newline="") as stream,
         BagWriter(draft / DETECTIONS_FILE) as writer,
-        _fewer_collections(),
     ):
         ticks, recorder = TickWriter(stream, labels, bag.start_ns), SceneRecorder(writer)
-        for batch in playback.batches():
-            scenes = [fusion.step(*encoded) for encoded in batch]
+        for scenes in pipeline.play(bag.messages(pipeline.topics), bag.end_ns):
             for scene in scenes:
                 ticks.add(scene)
                 events += scene.ended
@@ -198,26 +203,15 @@ def _stream(
                 recorder.add(scene)
             if progress:
                 progress((scenes[-1].time_ns - bag.start_ns) / SECOND_NS, bag.duration_s)
-        running = fusion.finish()
+        _, running = pipeline.finish()
         recorder.finish(running)
     return ticks.trace(), [*events, *running], encoders
 
 
-@contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """Each tick's short-lived messages would set off the garbage collector, to no gain."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(20_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-def _sensors(playback: Playback, bag: Bag) -> list[Sensor]:
+def _sensors(pipeline: Pipeline, bag: Bag) -> list[Sensor]:
     sensors = [
-        sensor_of(channel, health, playback.silences_ns[channel], bag.duration_s)
-        for channel, health in playback.inputs.health().items()
+        sensor_of(channel, health, bag.start_ns, bag.end_ns)
+        for channel, health in pipeline.inputs.health().items()
     ]
     if not any(sensor.count for sensor in sensors):
         problems = "; ".join(f"{sensor.topic} has {sensor.problem}" for sensor in sensors)

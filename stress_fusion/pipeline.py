@@ -1,117 +1,109 @@
-"""Messages in, scenes out: the encoders and the fusion on the tick grid, without ROS."""
+"""Messages in, scenes out: the one driver of the sensors, the encoders and the fusion.
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+`FeaturePipeline` is its first half, for the encoder nodes and for datasets. How the encoders run
+is up to the runner that it is handed: inline, pooled, or newest frame wins (see `scheduling`).
+"""
 
-from stress_fusion.encoders.base import Encoder, Feature
-from stress_fusion.encoders.registry import build_encoder
-from stress_fusion.errors import Notify, StressFusionError, log_warning
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import closing
+from typing import Any
+
+from stress_fusion.encoders.base import Encoder
+from stress_fusion.encoders.registry import build_encoders
+from stress_fusion.errors import Notify, log_warning
 from stress_fusion.inference.fusion import Fusion
 from stress_fusion.model import Model
-from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.scene import Event, Scene
+from stress_fusion.scheduling.clock import TickClock
+from stress_fusion.scheduling.inline import EncodedTick, InlineRunner
 from stress_fusion.sensors.inputs import Inputs
-from stress_fusion.sensors.samples import Samples
-from stress_fusion.ticks import MAX_GAP_TICKS, tick_at_or_after, tick_time_ns
+
+MakeRunner = Callable[[Mapping[str, Encoder], Set[str], Runtime, Notify], InlineRunner]
+Messages = Iterable[tuple[str, Any, int]]
+"""Topic, message and time of receipt, in the order of receipt."""
 
 
-def encoders_for(rig: Rig, specs: Mapping[str, EncoderSpec]) -> dict[str, Encoder]:
-    """The encoders that this rig can feed, not yet loaded."""
-    encoders = {name: build_encoder(spec) for name, spec in specs.items()}
+def encoders_for(rig: Rig, encoders: Mapping[str, Encoder]) -> dict[str, Encoder]:
+    """Those of the encoders that a rig can feed."""
     return {name: item for name, item in encoders.items() if rig.channels & set(item.channels)}
 
 
-class EncoderBank:
-    """Some loaded encoders, and the inputs that feed them."""
+class FeaturePipeline:
+    """Messages in, each tick's features out. It loads the encoders that the rig can feed."""
 
     def __init__(
         self,
         rig: Rig,
-        specs: Mapping[str, EncoderSpec],
-        runtime: Runtime,
+        encoders: Mapping[str, Encoder],
+        runtime: Runtime | None = None,
+        *,
+        start_ns: int | None = None,
         notify: Notify = log_warning,
+        runner: MakeRunner = InlineRunner,
     ) -> None:
-        self.encoders = encoders_for(rig, specs)
-        read = {channel for item in self.encoders.values() for channel in item.channels}
-        self.inputs = Inputs(rig, read & rig.channels, notify)
-        self._notify = notify
-        self._failed: set[str] = set()
-        for encoder in self.encoders.values():
-            encoder.load(rig.channels & set(encoder.channels), self.runtime_for(encoder, runtime))
-
-    def runtime_for(self, encoder: Encoder, runtime: Runtime) -> Runtime:
-        """How an encoder is to spend the bank's threads."""
-        return runtime
-
-    def encode(self, name: str, tick: int, samples: Samples) -> Feature:
-        """Run one encoder. A message that cannot be decoded costs that feature and no more."""
-        try:
-            return self.encoders[name].encode(tick, samples)
-        except StressFusionError as error:
-            if name not in self._failed:
-                self._failed.add(name)
-                self._notify(f"The {name} encoder skips what it cannot read: {error}")
-            return Feature(tick)
-
-    def reset(self) -> None:
-        """Forget the past, because time jumped."""
-        self.inputs.reset()
-        for encoder in self.encoders.values():
-            encoder.reset()
-
-
-class EncodedTick(NamedTuple):
-    """Every encoder's feature for one tick."""
-
-    tick: int
-    features: dict[str, Feature]
-
-
-class FeatureStream:
-    """Encodes messages that come in the order of receipt, closing each tick at its deadline."""
-
-    def __init__(self, bank: EncoderBank, latency_ns: int, start_ns: int | None = None) -> None:
-        self.bank = bank
-        self._latency_ns = latency_ns
-        self._received_ns = start_ns
-        self._tick = tick_at_or_after(start_ns or 0)
-        self._deadline_ns = tick_time_ns(self._tick) + latency_ns
+        encoders = encoders_for(rig, encoders)
+        channels = rig.channels & {name for item in encoders.values() for name in item.channels}
+        self.inputs = Inputs(rig, channels, notify)
+        self.runner = runner(encoders, channels, runtime or Runtime(), notify)
+        self.clock = TickClock(rig.latency_ns)
         self._closed_any = False
+        if start_ns is not None:
+            self.clock.set_time(start_ns)
 
     def push(self, topic: str, message: Any, received_ns: int) -> list[EncodedTick]:
-        """Take a message, and give the ticks that it came too late for."""
-        closed = self.advance(received_ns)
-        self.bank.inputs.push(topic, message, received_ns)
-        return closed
+        """Take a message, after closing the ticks that it is too late for."""
+        clock, encoded = self.clock, []
+        if clock.now_ns <= received_ns <= clock.deadline_ns:  # As for nearly every message.
+            clock.now_ns = received_ns
+        else:
+            encoded = self.advance(received_ns)
+        self.inputs.push(topic, message, received_ns)
+        return encoded
 
-    def advance(self, now_ns: int) -> list[EncodedTick]:
-        """Give the ticks whose deadline is before this time."""
-        before_ns, self._received_ns = self._received_ns, now_ns
-        if before_ns is None or not 0 <= now_ns - before_ns <= tick_time_ns(MAX_GAP_TICKS):
-            self.bank.reset()
-            self._wait_for(tick_at_or_after(now_ns))
-        closed = []
-        while now_ns > self._deadline_ns:
-            closed.append(self._close())
-        return closed
+    def set_time(self, now_ns: int) -> bool:
+        """Follow the clock, and say if it jumped, which starts a new drive."""
+        if jumped := self.clock.set_time(now_ns):
+            self.reset()
+        return jumped
 
-    def finish(self) -> list[EncodedTick]:
-        """End the recording. An open tick might yet have changed, so only a lone one is given."""
-        return [] if self._closed_any or self._received_ns is None else [self._close()]
+    def advance(self, now_ns: int, *, early: bool = False) -> list[EncodedTick]:
+        """Close the overdue ticks, and give those that the runner has finished.
 
-    def _wait_for(self, tick: int) -> None:
-        self._tick = tick
-        self._deadline_ns = tick_time_ns(tick) + self._latency_ns
+        With `early`, a tick also closes as soon as every input has a later sample.
+        """
+        self.set_time(now_ns)
+        self._submit(self.clock.close_overdue())
+        if early and self.runner.encoders and self.inputs.complete(self.clock.tick):
+            self._submit(self.clock.close(self.clock.tick))
+        return self.runner.collect()
 
-    def _close(self) -> EncodedTick:
-        tick, samples = self._tick, self.bank.inputs.take(self._tick)
-        self._wait_for(tick + 1)
-        self._closed_any = True
-        return EncodedTick(
-            tick, {name: self.bank.encode(name, tick, samples) for name in self.bank.encoders}
-        )
+    def finish(self, end_ns: int | None = None) -> list[EncodedTick]:
+        """End a recording. An open tick might yet have changed, so only a lone one is given."""
+        encoded = [] if end_ns is None else self.advance(end_ns)
+        if not self._closed_any:
+            self._submit(self.clock.close(self.clock.tick))
+        return encoded + self.runner.collect(flush=True)
+
+    def play(self, messages: Messages, end_ns: int) -> Iterator[list[EncodedTick]]:
+        """Push a whole recording and finish it, giving the ticks as they are ready."""
+        with closing(self.runner):
+            for topic, message, received_ns in messages:
+                if encoded := self.push(topic, message, received_ns):
+                    yield encoded
+            if encoded := self.finish(end_ns):
+                yield encoded
+
+    def reset(self) -> None:
+        """Forget the samples and the encoders' state."""
+        self.inputs.reset()
+        self.runner.reset()
+
+    def _submit(self, ticks: range) -> None:
+        for tick in ticks:
+            self.runner.submit(tick, self.inputs.take(tick))
+            self._closed_any = True
 
 
 class Pipeline:
@@ -125,20 +117,27 @@ class Pipeline:
         *,
         start_ns: int | None = None,
         notify: Notify = log_warning,
+        runner: MakeRunner = InlineRunner,
     ) -> None:
-        bank = EncoderBank(rig, model.manifest.encoders, runtime or Runtime(), notify)
-        self.inputs = bank.inputs
-        self.topics = bank.inputs.topics
-        self._stream = FeatureStream(bank, rig.latency_ns, start_ns)
+        encoders = build_encoders(model.manifest.encoders)
+        self._features = FeaturePipeline(
+            rig, encoders, runtime, start_ns=start_ns, notify=notify, runner=runner
+        )
         self._fusion = Fusion(model)
+        self.inputs = self._features.inputs
+        self.topics = self.inputs.topics
 
     def push(self, topic: str, message: Any, received_ns: int) -> list[Scene]:
         """Take a message, and give the scenes of the ticks that closed before it came."""
-        closed = self._stream.push(topic, message, received_ns)
-        return [self._fusion.step(*item) for item in closed]
+        return self._fuse(self._features.push(topic, message, received_ns))
+
+    def play(self, messages: Messages, end_ns: int) -> Iterator[list[Scene]]:
+        """Push a whole recording, giving the scenes as they are ready. Then call `finish`."""
+        return map(self._fuse, self._features.play(messages, end_ns))
 
     def finish(self, end_ns: int | None = None) -> tuple[list[Scene], tuple[Event, ...]]:
         """End the recording: its last scenes, and the events that were still running."""
-        closed = [] if end_ns is None else self._stream.advance(end_ns)
-        scenes = [self._fusion.step(*item) for item in closed + self._stream.finish()]
-        return scenes, self._fusion.finish()
+        return self._fuse(self._features.finish(end_ns)), self._fusion.finish()
+
+    def _fuse(self, encoded: list[EncodedTick]) -> list[Scene]:
+        return [self._fusion.step(*item) for item in encoded]

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
-from typing import Any, Protocol
+from typing import Any
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.sensors.samples import Array
@@ -21,7 +21,8 @@ PROVIDERS = {
 PRECISIONS = ("auto", "fp32", "bf16")
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
-_compiling = Lock()
+_setup_lock = Lock()
+"""Held while a graph is loaded, compiled, or run for the first time."""
 
 
 @dataclass(frozen=True)
@@ -79,18 +80,6 @@ class Runtime:
         return self.device == "cpu" and self.precision != "fp32" and has_bf16()
 
 
-class Engine(Protocol):
-    """What runs a graph."""
-
-    inputs: dict[str, tuple[Any, ...]]
-
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]: ...
-
-
-STAND_INS: dict[Path, Engine] = {}
-"""What runs in place of the graph at a path. The benchmark puts eager PyTorch here."""
-
-
 class Graph:
     """An ONNX graph, ready to run from any thread."""
 
@@ -101,7 +90,7 @@ class Graph:
         runtime.check()
         engine = _OpenVino if runtime.uses_bf16 else _OnnxRuntime
         try:
-            self._engine: Engine = STAND_INS.get(path) or engine(path, runtime)
+            self._engine: _OpenVino | _OnnxRuntime = engine(path, runtime)
         except (StressFusionError, ImportError):
             raise
         except Exception as error:  # Neither library has a base class for its errors.
@@ -118,7 +107,7 @@ class Graph:
 
 class _OnnxRuntime:
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        with _compiling:
+        with _setup_lock:
             self._session = _session(path, path.stat().st_ctime_ns, runtime)
         self.inputs = {item.name: tuple(item.shape) for item in self._session.get_inputs()}
         self._outputs = [item.name for item in self._session.get_outputs()]
@@ -132,7 +121,7 @@ class _OpenVino:
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self._key = (path, path.stat().st_ctime_ns, runtime)
-        with _compiling:
+        with _setup_lock:
             self.inputs = {
                 item.any_name: tuple(
                     size.get_length() if size.is_static else None for size in item.partial_shape
@@ -148,7 +137,7 @@ class _OpenVino:
             return _infer(compiled, inputs)
         # The first run is locked too. In it OpenVINO's bindings set themselves up, and two threads
         # that do so at once can deadlock with the GIL, which stops the whole process.
-        with _compiling:
+        with _setup_lock:
             compiled = _compile(*self._key, shapes)
             outputs = _infer(compiled, inputs)
         self._compiled = shapes, compiled
@@ -166,6 +155,11 @@ def has_bf16() -> bool:
     if find_spec("openvino") is None:
         return False
     return "BF16" in _openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _source(path: Path) -> Path | bytes:
+    """Neither library opens a file whose name is not UTF-8, so that one is read for it."""
+    return path if str(path).isprintable() else path.read_bytes()
 
 
 def _onnxruntime() -> Any:
@@ -186,7 +180,7 @@ def _session(path: Path, _changed_ns: int, runtime: Runtime) -> Any:
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = PROVIDERS[runtime.device]
-    session = onnxruntime.InferenceSession(path, options, providers=providers)
+    session = onnxruntime.InferenceSession(_source(path), options, providers=providers)
     # It carries on with the processor when a provider is installed but fails, then or later.
     if providers[0] not in session.get_providers():
         raise runtime.absent()
@@ -211,7 +205,7 @@ def _openvino_core() -> Any:
 
 @lru_cache(maxsize=2)
 def _read(path: Path, _changed_ns: int) -> Any:
-    return _openvino_core().read_model(path)
+    return _openvino_core().read_model(_source(path))
 
 
 @lru_cache(maxsize=4)

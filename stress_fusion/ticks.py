@@ -4,6 +4,8 @@ TICK_HZ = 3
 TICK_S = 1 / TICK_HZ
 SECOND_NS = 10**9
 
+MAX_AGE_TICKS = TICK_HZ
+"""A slow encoder is late, not lost: its newest feature stands for this long."""
 MAX_GAP_TICKS = 10 * TICK_HZ
 """A longer silence, like any jump back, starts a new drive: queues and state are reset."""
 

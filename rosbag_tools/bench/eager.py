@@ -1,7 +1,9 @@
 """The baseline: the same pipeline, one frame after another, with every network in eager PyTorch."""
 
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +19,7 @@ from stress_fusion.networks.backbones import load_backbone
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.networks.registry import build_network
 from stress_fusion.pipeline import Pipeline
-from stress_fusion.runtime import STAND_INS, Runtime
+from stress_fusion.runtime import Graph, Runtime
 from stress_fusion.scene import Scene
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.export import export
@@ -58,19 +60,23 @@ class _Network:
 def use_torch(model: Model, exports: list[Export], runtime: Runtime) -> None:
     """From now on, this process runs the model's networks and these backbones in torch."""
     torch.set_num_threads(runtime.threads)
+    device = "cpu" if runtime.device == "cpu" else "cuda"
+    modules: dict[Path, Any] = {item.graph_path: _Backbone(item, device) for item in exports}
     for name in model.manifest.networks:
-        STAND_INS[model.graph_path(name)] = _Network(load_network(model, name))
-    for item in exports:
-        STAND_INS[item.graph_path] = _Backbone(item, "cpu" if runtime.device == "cpu" else "cuda")
+        modules[model.graph_path(name)] = _Network(load_network(model, name))
+
+    def open_in_torch(graph: Any, path: Path, _runtime: Runtime) -> None:
+        graph.inputs, graph.run = modules[path].inputs, modules[path].run
+
+    Graph.__init__ = open_in_torch  # type: ignore[assignment]
 
 
 def frame_by_frame(path: Path, model: Model, runtime: Runtime) -> tuple[list[Span], Array]:
     """A bag's events, and its probabilities by tick and label."""
     with Bag(path) as bag:
         pipeline = Pipeline(rig_for(bag, None), model, runtime, start_ns=bag.start_ns)
-        scenes = [scene for item in bag.messages(pipeline.topics) for scene in pipeline.push(*item)]
-        last, running = pipeline.finish(bag.end_ns)
-        scenes += last
+        scenes = [*chain(*pipeline.play(bag.messages(pipeline.topics), bag.end_ns))]
+        _, running = pipeline.finish()
         events = [*(event for scene in scenes for event in scene.ended), *running]
         spans = [row_of(event, bag.start_ns, bag.end_ns).span for event in events]
     return spans, np.array([_probabilities(scene, model) for scene in scenes])

@@ -16,6 +16,7 @@ from rosbag_tools.bench import Figure, Settings
 from rosbag_tools.bench.drives import full_drive, warm_up_drive, write_motion_bag
 from rosbag_tools.bench.measure import Cost, alone, measure
 from rosbag_tools.detection import detect
+from stress_fusion.encoders.registry import build_encoders
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.model import Model
@@ -120,7 +121,7 @@ def _compare(name: str, settings: Settings, model: Model) -> Figure:
 def _backbones(path: Path, model: Model) -> list[Export]:
     """Those that this bag needs, exported before anything is timed."""
     with Bag(path) as bag:
-        encoders = encoders_for(rig_for(bag, None), model.manifest.encoders)
+        encoders = encoders_for(rig_for(bag, None), build_encoders(model.manifest.encoders))
     return [export for encoder in encoders.values() if (export := encoder.prepare())]
 
 

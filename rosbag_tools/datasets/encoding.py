@@ -12,18 +12,19 @@ import numpy as np
 
 from rosbag_tools.bags import Bag
 from rosbag_tools.bags.definitions import msg_files_in
-from rosbag_tools.playback import Playback
 from rosbag_tools.report.page import duration
 from stress_fusion import __version__
 from stress_fusion.digests import digest_of_files, short_digest
 from stress_fusion.ego_motion.estimator import MotionEstimator
 from stress_fusion.encoders.base import Feature
-from stress_fusion.encoders.registry import build_encoder
+from stress_fusion.encoders.registry import build_encoder, build_encoders
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model.manifest import EncoderSpec
-from stress_fusion.pipeline import EncodedTick
+from stress_fusion.pipeline import FeaturePipeline
 from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
+from stress_fusion.scheduling.inline import EncodedTick
+from stress_fusion.scheduling.pooled import PooledRunner
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import dataset
 from stress_fusion.training.dataset import Recording, RecordingInfo, StoredFeatures
@@ -73,7 +74,16 @@ class BagOrigin:
         self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
     ) -> Iterator[EncodedTick]:
         with Bag(self.path, self.msg_files) as bag:
-            yield from Playback(bag, self.rig, specs, runtime, notify)
+            pipeline = FeaturePipeline(
+                self.rig,
+                build_encoders(specs),
+                runtime,
+                start_ns=bag.start_ns,
+                notify=notify,
+                runner=PooledRunner,
+            )
+            for encoded in pipeline.play(bag.messages(pipeline.inputs.topics), bag.end_ns):
+                yield from encoded
             for note in bag.notes:
                 notify(note)
 

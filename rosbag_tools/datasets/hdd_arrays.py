@@ -12,13 +12,13 @@ import numpy as np
 from PIL import Image
 
 from stress_fusion.digests import digest_of_files
-from stress_fusion.encoders.registry import build_encoder
+from stress_fusion.encoders.registry import build_encoders
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.files import read_text
 from stress_fusion.labels import Span
 from stress_fusion.model.manifest import EncoderSpec
-from stress_fusion.pipeline import EncodedTick
 from stress_fusion.runtime import Runtime
+from stress_fusion.scheduling.inline import EncodedTick
 from stress_fusion.sensors.samples import Array, Calibration, Frame, Picture, Sample
 from stress_fusion.ticks import TICK_S, tick_time_ns
 from stress_fusion.training.dataset import Split
@@ -144,7 +144,7 @@ class Session:
         for name, (column, factor) in _COLUMNS.items():
             signals[f"signals.{name}"] = rows[:, column] * factor * (-1) ** (name in self.flipped)
         calibration = _calibration(frames[0]) if frames else Calibration()
-        encoders = {name: build_encoder(spec) for name, spec in specs.items()}
+        encoders = build_encoders(specs)
         for encoder in encoders.values():
             encoder.load(set(encoder.channels).intersection(self.channels), runtime)
         for tick in range(len(rows)):

@@ -1,19 +1,17 @@
-"""A rehearsal: the bag through the real decoders and ego motion, without any network."""
+"""A trial run: the start of a bag through the real decoders and ego motion, without any network."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from rosbag_tools.bags import Bag
 from stress_fusion.encoders.base import Encoder, Feature
-from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
+from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder, build_encoders
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.inference.observer import Observer
 from stress_fusion.model.manifest import EncoderSpec
-from stress_fusion.pipeline import EncoderBank, FeatureStream
+from stress_fusion.pipeline import FeaturePipeline, encoders_for
 from stress_fusion.rig import Rig
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
-from stress_fusion.runtime import Runtime
-from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.sensors.samples import Boxes, Cloud, Frame, Samples
 from stress_fusion.ticks import SECOND_NS
 
@@ -41,7 +39,8 @@ class Trial:
 class _Probe(Encoder):
     """Decodes each channel until that has worked, and keeps the newest word on its calibration."""
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, rig: Rig, trial: Trial) -> None:
+        self.channels = tuple(rig.channels)
         self._trial = trial
         self.remarks: dict[str, str] = {}
 
@@ -62,15 +61,15 @@ class _Probe(Encoder):
 def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
     """Read the start of a bag as `detect` would, and pass on all that the decoders say."""
     trial = Trial()
-    probe, observer = _Probe(trial), Observer(_MOTION_ENCODERS, ())
-    bank = EncoderBank(rig, _MOTION_ENCODERS, Runtime(), notify)
-    expected = _MOTION if bank.encoders else frozenset()
-    bank.inputs, bank.encoders["probe"] = Inputs(rig, rig.channels, notify), probe
-    stream = FeatureStream(bank, rig.latency_ns, bag.start_ns)
-    topics = [topic for topic in bank.inputs.topics if _is_readable(bag, topic, notify)]
+    probe, observer = _Probe(rig, trial), Observer(_MOTION_ENCODERS, ())
+    encoders = encoders_for(rig, build_encoders(_MOTION_ENCODERS))
+    expected = _MOTION if encoders else frozenset()
+    encoders["probe"] = probe
+    pipeline = FeaturePipeline(rig, encoders, start_ns=bag.start_ns, notify=notify)
+    topics = [topic for topic in pipeline.inputs.topics if _is_readable(bag, topic, notify)]
     awaited = {channel for channel, entry in rig.entries.items() if entry.topic in topics}
     for topic, message, log_ns in bag.messages(topics):
-        for closed in stream.push(topic, message, log_ns):
+        for closed in pipeline.push(topic, message, log_ns):
             trial.motion |= observer.step(*closed).present & _MOTION
         if (
             log_ns - bag.start_ns > ENOUGH_NS
@@ -79,7 +78,7 @@ def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
         ):
             break
     else:
-        for closed in stream.advance(bag.end_ns + SECOND_NS):
+        for closed in pipeline.advance(bag.end_ns + SECOND_NS):
             trial.motion |= observer.step(*closed).present & _MOTION
     for channel in sorted(awaited):
         silent = f"{channel}: {rig.entries[channel].topic} gives no usable sample."

@@ -14,9 +14,8 @@ from rosbag_tools.player.timeline import CLOCK
 from stress_fusion.nodes import lockstep
 from stress_fusion.nodes.base import LATCHED, message_class
 from stress_fusion.nodes.lockstep import Cue, Progress, Recording
-from stress_fusion.pipeline import EncoderBank, FeatureStream
+from stress_fusion.pipeline import FeaturePipeline
 from stress_fusion.rig import Rig, dump_rig
-from stress_fusion.runtime import Runtime
 
 REMINDER_S = 20.0
 
@@ -29,8 +28,8 @@ class Conductor:
     ) -> None:
         self._node, self._stopping = node, stopping
         self._recording = Recording(rig=dump_rig(rig), start_ns=start_ns, types=dict(types))
-        # With no encoders, the nodes' own stream tells which ticks they will close.
-        self._stream = FeatureStream(EncoderBank(rig, {}, Runtime()), rig.latency_ns, start_ns)
+        # With no encoders, the nodes' own pipeline tells which ticks they will close.
+        self._pipeline = FeaturePipeline(rig, {}, start_ns=start_ns)
         self._reads: dict[str, list[str]] = {}
         self._fused: int | None = None
         self._log: list[tuple[str, int]] = []
@@ -63,12 +62,12 @@ class Conductor:
         if topic in self._channels:
             self._channels[topic].publish(data)
         self._log.append((topic if topic in self._channels else CLOCK, log_ns))
-        if closed := self._stream.advance(log_ns):
+        if closed := self._pipeline.advance(log_ns):
             self._cue(closed[-1].tick, len(closed))
 
     def finish(self) -> None:
         """End the recording, which gives a very short one its only tick."""
-        if closed := self._stream.finish():
+        if closed := self._pipeline.finish():
             self._cue(closed[-1].tick, len(closed), last=True)
 
     def _cue(self, tick: int, count: int, last: bool = False) -> None:

@@ -17,10 +17,12 @@ DROPPED_SHARE = 0.05
 _WORDS = {"imu_gps": "IMU or GPS", "can": "CAN signals", "lidar": "LiDAR", "yaw_rate": "yaw rate"}
 
 
-def sensor_of(channel: str, health: InputHealth, silence_ns: int, duration_s: float) -> Sensor:
-    """Judge an input by its counters at the end, and its longest silence."""
+def sensor_of(channel: str, health: InputHealth, start_ns: int, end_ns: int) -> Sensor:
+    """Judge an input by its counters at the end of a recording."""
+    duration_s = (end_ns - start_ns) / SECOND_NS
     rate_hz = health.count / duration_s if duration_s else 0.0
-    silence_s = silence_ns / SECOND_NS
+    first_ns, last_ns = health.first_received_ns or start_ns, health.last_received_ns or start_ns
+    silence_s = max(first_ns - start_ns, health.longest_gap_ns, end_ns - last_ns) / SECOND_NS
     problem = ""
     if not health.count:
         problem = f"no usable message. {health.last_error}".strip(". ")

@@ -1,5 +1,6 @@
 """The kinds of encoder that a model can name."""
 
+from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -50,3 +51,8 @@ def build_encoder(spec: EncoderSpec) -> Encoder:
     except (TypeError, ValueError) as error:
         raise StressFusionError(f"Wrong settings for the {spec.kind} encoder: {error}") from error
     return encoder
+
+
+def build_encoders(specs: Mapping[str, EncoderSpec]) -> dict[str, Encoder]:
+    """Make each of a model's encoders."""
+    return {name: build_encoder(spec) for name, spec in specs.items()}

@@ -34,7 +34,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass
-class _Rise:
+class _Onset:
     """The newest ticks for which a label has stayed above its lower threshold."""
 
     ticks: deque[Evidence] = field(default_factory=lambda: deque(maxlen=MAX_BACKDATE_TICKS))
@@ -47,7 +47,7 @@ class _Rise:
 
 
 @dataclass
-class _Run:
+class _RunningEvent:
     """A running event, with the evidence for every label that it might yet take."""
 
     label: str
@@ -85,50 +85,50 @@ class Changes:
     ended: list[Event] = field(default_factory=list)
 
 
-class _Lane:
-    """Labels of which one runs at a time: an exclusive layer, or one label of another."""
+class _Hysteresis:
+    """Hysteresis over labels that exclude each other: a layer, or one label of ``attention``."""
 
     def __init__(self, layer: str, labels: Mapping[str, LabelSpec]) -> None:
         self.layer = layer
         self.labels = labels
-        self.run: _Run | None = None
-        self._rises: dict[str, _Rise] = {}
+        self.running: _RunningEvent | None = None
+        self._onsets: dict[str, _Onset] = {}
         self._free_from = 0
 
-    def engaged(self, tick: int) -> bool:
+    def is_active(self, tick: int) -> bool:
         """Whether something runs at this tick, or may be about to."""
-        return bool(self._rises) or (self.run is not None and self.run.last_tick == tick)
+        return bool(self._onsets) or (self.running is not None and self.running.last_tick == tick)
 
     def step(
         self, tick: int, evidence: Mapping[str, Evidence], held: bool, changes: Changes
     ) -> None:
         """Take the labels that are above their lower threshold. A `held` event goes on anyway."""
-        self._rises = {label: self._rises.get(label) or _Rise() for label in evidence}
-        for label, rise in self._rises.items():
-            rise.add(evidence[label], self.labels[label])
-        ready = [n for n, rise in self._rises.items() if rise.streak >= self.labels[n].min_ticks]
+        self._onsets = {label: self._onsets.get(label) or _Onset() for label in evidence}
+        for label, onset in self._onsets.items():
+            onset.add(evidence[label], self.labels[label])
+        ready = [n for n, onset in self._onsets.items() if onset.streak >= self.labels[n].min_ticks]
         leader = max(ready, key=lambda label: evidence[label].probability, default=None)
-        if self.run:
-            self._carry_on(self.run, tick, evidence, leader, held, changes)
-        if leader and not self.run:
+        if self.running:
+            self._extend(self.running, tick, evidence, leader, held, changes)
+        if leader and not self.running:
             self._start(leader, tick, changes)
 
     def finish(self, changes: Changes) -> None:
         """End what is running."""
-        if self.run:
-            changes.ended.append(self.run.event(self.layer))
-            self._free_from, self.run = self.run.last_tick + 1, None
+        if self.running:
+            changes.ended.append(self.running.event(self.layer))
+            self._free_from, self.running = self.running.last_tick + 1, None
 
     def _start(self, label: str, tick: int, changes: Changes) -> None:
-        rise = [item for item in self._rises[label].ticks if item.tick >= self._free_from]
-        self.run = _Run(label, rise[0].tick, tick)
-        for item in rise:
-            self.run.add(label, item)
-        changes.started.append(self.run.event(self.layer))
+        onset = [item for item in self._onsets[label].ticks if item.tick >= self._free_from]
+        self.running = _RunningEvent(label, onset[0].tick, tick)
+        for item in onset:
+            self.running.add(label, item)
+        changes.started.append(self.running.event(self.layer))
 
-    def _carry_on(
+    def _extend(
         self,
-        run: _Run,
+        running: _RunningEvent,
         tick: int,
         evidence: Mapping[str, Evidence],
         leader: str | None,
@@ -136,18 +136,18 @@ class _Lane:
         changes: Changes,
     ) -> None:
         for label, item in evidence.items():
-            run.add(label, item)
-        if leader and leader != run.label:
-            outweighs = held and run.mass[leader] > run.mass[run.label]
-            if outweighs or GROWS_INTO.get(run.label) == leader:
-                run.label, run.last_tick = leader, tick
-                changes.started.append(run.event(self.layer))
-            elif not held and GROWS_INTO.get(leader) != run.label:
+            running.add(label, item)
+        if leader and leader != running.label:
+            outweighs = held and running.mass[leader] > running.mass[running.label]
+            if outweighs or GROWS_INTO.get(running.label) == leader:
+                running.label, running.last_tick = leader, tick
+                changes.started.append(running.event(self.layer))
+            elif not held and GROWS_INTO.get(leader) != running.label:
                 self.finish(changes)
                 return
-        if held or run.label in evidence or GROWS_INTO.get(run.label) in evidence:
-            run.last_tick = tick
-        elif tick - run.last_tick >= self.labels[run.label].gap_ticks:
+        if held or running.label in evidence or GROWS_INTO.get(running.label) in evidence:
+            running.last_tick = tick
+        elif tick - running.last_tick >= self.labels[running.label].gap_ticks:
             self.finish(changes)
 
 
@@ -158,11 +158,11 @@ class EventTracker:
     """
 
     def __init__(self, layers: Mapping[str, LayerSpec]) -> None:
-        self._lanes: dict[str, list[_Lane]] = {}
+        self._groups: dict[str, list[_Hysteresis]] = {}
         for layer in sorted(layers, key=lambda name: name == "cause"):
             labels = layers[layer].labels
-            groups = [labels] if is_exclusive(layer) else [{n: s} for n, s in labels.items()]
-            self._lanes[layer] = [_Lane(layer, group) for group in groups]
+            parts = [labels] if is_exclusive(layer) else [{n: s} for n, s in labels.items()]
+            self._groups[layer] = [_Hysteresis(layer, part) for part in parts]
 
     def step(
         self,
@@ -174,32 +174,32 @@ class EventTracker:
         """Take one tick: what is known by layer and label, and each label's likeliest object."""
         changes = Changes()
         objects = objects or {}
-        for layer, lanes in self._lanes.items():
+        for layer, groups in self._groups.items():
             known = probabilities.get(layer, {})
             held = False
             if layer == "cause" and known and "action" in probabilities:
-                held = self._lanes["action"][0].engaged(tick)
+                held = self._groups["action"][0].is_active(tick)
                 known = known if held else {}
-            for lane in lanes:
+            for group in groups:
                 evidence = {
                     label: Evidence(tick, known[label], objects.get((layer, label)), image_stamp_ns)
-                    for label, spec in lane.labels.items()
+                    for label, spec in group.labels.items()
                     if known.get(label, -1.0) >= min(spec.end, spec.start)
                 }
-                if evidence or lane.run or lane.engaged(tick):
-                    lane.step(tick, evidence, held, changes)
+                if evidence or group.running or group.is_active(tick):
+                    group.step(tick, evidence, held, changes)
         return changes
 
     def active(self, layer: str) -> tuple[str, ...]:
         """The labels of a layer's running events."""
-        return tuple(lane.run.label for lane in self._lanes[layer] if lane.run)
+        return tuple(group.running.label for group in self._groups[layer] if group.running)
 
     def finish(self) -> list[Event]:
         """End the drive, and give the events that were still running."""
         changes = Changes()
-        for lanes in self._lanes.values():
-            for lane in lanes:
-                lane.finish(changes)
+        for groups in self._groups.values():
+            for group in groups:
+                group.finish(changes)
         return changes.ended
 
 

@@ -14,14 +14,11 @@ from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.scene import Motion
 from stress_fusion.sensors.samples import Array
-from stress_fusion.ticks import SECOND_NS, TICK_HZ, TICK_S, tick_time_ns
+from stress_fusion.ticks import MAX_AGE_TICKS, SECOND_NS, TICK_S, tick_time_ns
 from stress_fusion.tracking import detections, tokens
 from stress_fusion.tracking.camera_view import CameraView
 from stress_fusion.tracking.geometry import PlanarMotion, PredictedPath
 from stress_fusion.tracking.tracker import Tracker
-
-MAX_AGE_TICKS = TICK_HZ
-"""A slow encoder is late, not lost: its newest feature stands for this long."""
 
 FRONT_CAMERA = "camera"
 _CAMERAS = (FRONT_CAMERA, "camera_left", "camera_right")

@@ -1,14 +1,11 @@
 """Health, as ``/diagnostics`` carries it."""
 
 import time
-from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
-
-from stress_fusion.ticks import TICK_S
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 STALLED_S = 2.0
@@ -21,28 +18,6 @@ class Status(NamedTuple):
     level: bytes
     message: str
     values: Mapping[str, Any] = {}
-
-
-class Durations:
-    """How long a stage took lately."""
-
-    def __init__(self) -> None:
-        self._seconds: deque[float] = deque(maxlen=30)
-
-    def add(self, seconds: float) -> None:
-        """Note one run."""
-        self._seconds.append(seconds)
-
-    def is_slow(self) -> bool:
-        """Whether several recent runs took longer than a tick. The first compiles, so one may."""
-        return sum(seconds > TICK_S for seconds in self._seconds) > 1
-
-    def values(self, name: str) -> dict[str, float]:
-        """The mean and the longest, in milliseconds."""
-        if not self._seconds:
-            return {}
-        mean_s = sum(self._seconds) / len(self._seconds)
-        return {f"{name}_mean_ms": 1e3 * mean_s, f"{name}_max_ms": 1e3 * max(self._seconds)}
 
 
 class ClockWatch:

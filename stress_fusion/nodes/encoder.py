@@ -12,7 +12,7 @@ from stress_fusion.nodes.base import ManagedNode, Part
 from stress_fusion.nodes.diagnostics import Status
 from stress_fusion.nodes.discovery import Discovery
 from stress_fusion.nodes.features import FEATURE_QOS, feature_topic, to_image
-from stress_fusion.nodes.live import Deliver, Lane
+from stress_fusion.nodes.live import Deliver, LiveEncoder
 from stress_fusion.nodes.plan import hosts
 from stress_fusion.nodes.replay import Replay
 from stress_fusion.runtime import Runtime
@@ -27,8 +27,8 @@ def encoding_parts(
     if node.setting("replay"):
         return [Replay(node, specs, runtime, deliver)]
     rig = node.rig_from_file()
-    lanes = [Lane(node, name, spec, runtime, rig, deliver) for name, spec in specs.items()]
-    return [*lanes] if rig else [*lanes, Discovery(node, [lane.offer for lane in lanes])]
+    live = [LiveEncoder(node, name, spec, runtime, rig, deliver) for name, spec in specs.items()]
+    return [*live] if rig else [*live, Discovery(node, [item.offer for item in live])]
 
 
 class _FeatureOutput:

@@ -1,4 +1,4 @@
-"""The fusion in a node: the gate, the networks and the output topics."""
+"""The fusion in a node: the tick clock, the networks and the output topics."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -13,10 +13,11 @@ from stress_fusion.messages import VISION_TOPICS, SceneMessages
 from stress_fusion.model import Model
 from stress_fusion.nodes import lockstep
 from stress_fusion.nodes.base import LATCHED, NO_RIG, Alarm, ManagedNode, flush, message_class
-from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Durations, Status
+from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Status
 from stress_fusion.nodes.discovery import POLL_S
 from stress_fusion.scene import Scene
-from stress_fusion.scheduling.clock import Gate
+from stress_fusion.scheduling.clock import TickClock
+from stress_fusion.scheduling.durations import Durations
 from stress_fusion.ticks import MAX_GAP_TICKS, SECOND_NS, tick_time_ns
 
 KEPT_TICKS = MAX_GAP_TICKS
@@ -59,7 +60,7 @@ class Fusing:
         node.until_inactive.callback(flush, self._publishers.values())
         node.until_inactive.callback(self._end_drive)
         self._scene: Scene | None = None
-        self._gate = Gate(self._wait_ns)
+        self._clock = TickClock(self._wait_ns)
         self._heard_s = dict.fromkeys(self._encoders, time.monotonic())
         self._ticks = self._incomplete = 0
         self._arrivals.clear()
@@ -77,9 +78,9 @@ class Fusing:
             for complete in self._arrivals.add(encoder, item):
                 self._publish(complete)
                 self._report(complete)
-        elif self._follow_clock() and self._gate.is_plausible(tick):
+        elif self._follow_clock() and self._clock.is_plausible(tick):
             for complete in self._arrivals.add(encoder, item):
-                self._release(self._gate.complete(complete))
+                self._release(self._clock.close(complete))
 
     def statuses(self) -> Iterable[Status]:
         """The fusion's figures, and the encoders that have fallen silent."""
@@ -113,16 +114,16 @@ class Fusing:
 
     def _follow_clock(self) -> bool:
         now_ns = self._node.now_ns()
-        if now_ns and self._gate.set_time(now_ns):
+        if now_ns and self._clock.set_time(now_ns):
             self._node.get_logger().info("Time jumped, so a new drive starts.")
             self._arrivals.clear()
             self._end_drive()
-            self._alarm.set(self._gate.deadline_ns, now_ns)
+            self._alarm.set(self._clock.deadline_ns, now_ns)
         return bool(now_ns)
 
     def _advance(self) -> None:
         if self._follow_clock():
-            ticks = self._gate.overdue()
+            ticks = self._clock.close_overdue()
             self._incomplete += len(ticks)
             self._release(ticks)
 
@@ -130,7 +131,7 @@ class Fusing:
         for tick in ticks:
             self._publish(tick)
             self._delays.add((self._node.now_ns() - tick_time_ns(tick)) / SECOND_NS)
-        self._alarm.set(self._gate.deadline_ns, self._node.now_ns())
+        self._alarm.set(self._clock.deadline_ns, self._node.now_ns())
 
     def _publish(self, tick: int) -> None:
         started_s = time.monotonic()

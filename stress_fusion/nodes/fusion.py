@@ -9,7 +9,6 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image
 
 from stress_fusion.encoders.base import Feature
-from stress_fusion.inference.observer import MAX_AGE_TICKS
 from stress_fusion.model import load_model
 from stress_fusion.nodes import parameters
 from stress_fusion.nodes.base import ManagedNode, Part
@@ -17,7 +16,7 @@ from stress_fusion.nodes.diagnostics import Status
 from stress_fusion.nodes.discovery import Discovery
 from stress_fusion.nodes.features import FEATURE_QOS, feature_topic, from_image, tick_of
 from stress_fusion.nodes.fusing import KEPT_TICKS, Fusing
-from stress_fusion.ticks import tick_time_ns
+from stress_fusion.ticks import MAX_AGE_TICKS, tick_time_ns
 
 
 class FilteredArrivals:

@@ -12,7 +12,6 @@ from visualization_msgs.msg import MarkerArray
 
 from stress_fusion.drawing import draw_scene
 from stress_fusion.errors import StressFusionError
-from stress_fusion.inference.observer import MAX_AGE_TICKS
 from stress_fusion.messages import BASE_FRAME, VISION_TOPICS, read_active, read_objects
 from stress_fusion.nodes import lockstep, views
 from stress_fusion.nodes.base import LATCHED, NO_RIG, ManagedNode, Part, message_class
@@ -20,14 +19,13 @@ from stress_fusion.nodes.diagnostics import ERROR, OK, Status
 from stress_fusion.nodes.discovery import POLL_S, Discovery, adds_to
 from stress_fusion.nodes.features import stamp_ns_of, stamp_of, tick_of
 from stress_fusion.nodes.parameters import Parameter
-from stress_fusion.nodes.subscriptions import Arrival
-from stress_fusion.nodes.topics import Sensors
+from stress_fusion.nodes.topics import SensorTopics
 from stress_fusion.rig import Rig, parse_rig
 from stress_fusion.scene import SceneObject
-from stress_fusion.scheduling.clock import Gate
+from stress_fusion.scheduling.clock import TickClock
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.sensors.samples import Sample
-from stress_fusion.ticks import tick_time_ns
+from stress_fusion.ticks import MAX_AGE_TICKS, tick_time_ns
 
 FRONT, LIDAR = CHANNELS = ("cameras.front", "lidar")
 """All that it subscribes to, so no cabin image can get out."""
@@ -48,7 +46,7 @@ class Overlay:
         self._boxes = self._optional(
             "objects in the overlay", lambda: message_class(VISION_TOPICS["attention"])
         )
-        self._sensors: Sensors | None = None
+        self._sensors: SensorTopics | None = None
 
     def start(self) -> None:
         """Subscribe to the scene, and to the sensors if the rig is known."""
@@ -58,7 +56,7 @@ class Overlay:
         self._markers = node.publisher(MarkerArray, "overlay/markers", 2)
         self._settled = node.every(SETTLE_S, self._draw)
         self._settled.cancel()
-        self._gate = Gate(0)
+        self._clock = TickClock(0)
         self._objects: dict[str, Any] = {}
         self._recent = {name: deque[Sample](maxlen=MAX_AGE_TICKS + 1) for name in CHANNELS}
         node.listen(DiagnosticArray, "scene", self._take_scene)
@@ -91,7 +89,7 @@ class Overlay:
     def _open(self, rig: Rig) -> None:
         self._close()
         self._inputs = Inputs(rig, CHANNELS, lambda _: None)
-        self._sensors = Sensors(self._node, rig, self._inputs, self._receive)
+        self._sensors = SensorTopics(self._node, rig, self._inputs, self._follow_clock)
 
     def _refresh(self) -> None:
         if self._sensors:
@@ -105,21 +103,18 @@ class Overlay:
     def _take_recording(self, message: String) -> None:
         self.offer(parse_rig(lockstep.Recording.from_message(message).rig))
 
-    def _receive(self, topic: str, arrivals: Sequence[Arrival]) -> None:
+    def _follow_clock(self) -> int:
         now_ns = self._node.now_ns()
-        if now_ns and self._gate.set_time(now_ns):
+        if now_ns and self._clock.set_time(now_ns):
             self._inputs.reset()
             for recent in self._recent.values():
                 recent.clear()
-        if now_ns or topic in self._inputs.side_topics:
-            simulated = self._node.setting("use_sim_time")
-            for arrival in arrivals:
-                self._inputs.push(topic, arrival.message, arrival.received_ns(now_ns, simulated))
+        return now_ns
 
     def _take_scene(self, message: DiagnosticArray) -> None:
         self._scene = message
-        for topic, arrivals in self._sensors.queued().items() if self._sensors else ():
-            self._receive(topic, arrivals)
+        if self._sensors:
+            self._sensors.drain(discard=not self._follow_clock())
         for channel, samples in self._inputs.take(tick_of(message)).items():
             self._recent[channel].append(samples[-1])
         if self._settled.is_canceled():

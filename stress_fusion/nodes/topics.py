@@ -63,21 +63,21 @@ class _Topic:
     def is_lossy(self) -> bool:
         return self.lost_share > MAX_LOST_SHARE
 
-    def heard(self, arrivals: list[Arrival]) -> list[Arrival]:
-        self.heard_s, self.count = time.monotonic(), self.count + len(arrivals)
-        self.lost_share *= _FADE ** len(arrivals)
-        return arrivals
+    def heard(self, count: int) -> None:
+        self.heard_s, self.count = time.monotonic(), self.count + count
+        self.lost_share *= _FADE**count
 
     def lose(self, event: Any) -> None:
         self.lost += event.total_count_change
         self.lost_share = 1 - (1 - self.lost_share) * _FADE**event.total_count_change
 
 
-class Sensors:
-    """Keeps a subscription to each topic of some inputs, and tells how they are doing.
+class SensorTopics:
+    """Keeps a subscription to each topic of some inputs, feeds them, and tells their health.
 
-    Waking for an IMU message costs far more than reading it. So a fast topic with a deep queue
-    does not call `receive`, and its owner polls `queued`.
+    `follow_clock` gives the time, or 0 if there is none, and `on_arrival` is called after new
+    messages. Waking for an IMU message costs far more than reading it, so a fast topic with a
+    deep queue wakes nobody, and waits for `drain`.
     """
 
     def __init__(
@@ -85,23 +85,25 @@ class Sensors:
         node: ManagedNode,
         rig: Rig,
         inputs: Inputs,
-        receive: Callable[[str, list[Arrival]], object],
+        follow_clock: Callable[[], int],
+        on_arrival: Callable[[], object] = lambda: None,
     ) -> None:
-        self._node, self._rig, self._inputs, self._receive = node, rig, inputs, receive
+        self._node, self._rig, self._inputs = node, rig, inputs
+        self._follow_clock, self._on_arrival = follow_clock, on_arrival
         self._counts: dict[str, tuple[int, float]] = {}
         """Each channel's number of usable messages, and when it was seen to grow."""
         entries = [rig.entries[channel] for channel in inputs.health()]
         topics = [_Topic(name, kind, None) for name, kind in inputs.side_topics.items()]
         topics += [_Topic(e.topic, expected_type(e), e) for e in entries]
         self._topics = {topic.path: topic for topic in topics}
-        # A message that waits can tell when it came only by the system's clock.
-        self._may_poll = not node.setting("use_sim_time")
+        self._simulated = node.setting("use_sim_time")
         self.refresh()
 
     def refresh(self) -> None:
         """Every `POLL_S`: see which topics are fast, and follow what their publishers ask for."""
         for topic in self._topics.values():
-            if self._may_poll and topic.inbox and topic.inbox.is_deep:
+            # A message that waits can tell when it came only by the system's clock.
+            if not self._simulated and topic.inbox and topic.inbox.is_deep:
                 topic.inbox.polled = topic.count > FAST_HZ * POLL_S
             topic.count = 0
             try:
@@ -113,16 +115,14 @@ class Sensors:
 
     @property
     def need_polling(self) -> bool:
-        """Whether some messages come only through `queued`."""
+        """Whether some messages come only through `drain`."""
         return any(topic.inbox and topic.inbox.polled for topic in self._topics.values())
 
-    def queued(self) -> dict[str, list[Arrival]]:
-        """Take the messages that the executor has not handed over."""
-        queued = {}
+    def drain(self, *, discard: bool = False) -> None:
+        """Take the messages that the executor has not handed over, or `discard` their readings."""
         for topic in self._topics.values():
             if topic.inbox and (arrivals := topic.inbox.take()):
-                queued[topic.name] = topic.heard(arrivals)
-        return queued
+                self._push(topic, arrivals, 0 if discard else self._node.now_ns())
 
     def close(self) -> None:
         """Unsubscribe."""
@@ -149,6 +149,14 @@ class Sensors:
                 values |= {} if topic.inbox.is_deep else {"lost": topic.lost}
             yield Status(name, level, message, values)
 
+    def _push(self, topic: _Topic, arrivals: list[Arrival], now_ns: int) -> None:
+        """Without a time, readings are dropped: they would pass for those of a foreign clock."""
+        topic.heard(len(arrivals))
+        if now_ns or topic.entry is None:
+            for arrival in arrivals:
+                received_ns = arrival.received_ns(now_ns, self._simulated)
+                self._inputs.push(topic.name, arrival.message, received_ns)
+
     def _follow(self, topic: _Topic) -> None:
         try:
             publishers = self._node.get_publishers_info_by_topic(topic.path)
@@ -171,7 +179,8 @@ class Sensors:
             return
 
         def receive(arrivals: list[Arrival]) -> None:
-            self._receive(topic.name, topic.heard(arrivals))
+            self._push(topic, arrivals, self._follow_clock())
+            self._on_arrival()
 
         self._unsubscribe(topic)
         kind = message_class(topic.type)

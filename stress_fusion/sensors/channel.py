@@ -1,5 +1,6 @@
 """One channel's messages, on the ROS clock and waiting for their tick."""
 
+import zlib
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -30,7 +31,9 @@ class InputHealth:
     """Messages that gave a sample."""
     rate_hz: float
     """Of those, over the last few seconds in which they came."""
+    first_received_ns: int | None
     last_received_ns: int | None
+    longest_gap_ns: int
     clock_offset_s: float
     """What is added to its stamps; 0 while they follow the receive clock."""
     drops: int
@@ -54,11 +57,12 @@ class Channel:
         self._receipts: list[int] = []
         self._type: type | None = None
         self._stamp_of: Callable[[Any], Any] | None = None
-        self._count = self._drops = 0
+        self._count = self._drops = self._longest_gap_ns = 0
+        self._first_received_ns: int | None = None
         self._received_ns: int | None = None
         self._counts: deque[tuple[int, int]] = deque(maxlen=12)
         self._last_error = ""
-        self._repeated: bytes | str | None = None
+        self._repeated: int | str | None = None
 
     def push(self, message: Any, received_ns: int) -> None:
         """Take a message."""
@@ -81,6 +85,10 @@ class Channel:
         self._queue.append(tuple.__new__(Sample, (placed_ns, value)))  # twice as fast as Sample()
         self._receipts.append(received_ns)
         self._count += 1
+        if self._received_ns is None:
+            self._first_received_ns = received_ns
+        elif received_ns - self._received_ns > self._longest_gap_ns:
+            self._longest_gap_ns = received_ns - self._received_ns
         self._received_ns = received_ns
         if len(self._queue) > self._capacity:
             del self._queue[0], self._receipts[0]
@@ -133,7 +141,9 @@ class Channel:
             self.topic,
             self._count,
             (self._count - before) * SECOND_NS / span_ns if span_ns > 0 else 0.0,
+            self._first_received_ns,
             self._received_ns,
+            self._longest_gap_ns,
             self._clock.offset_ns / SECOND_NS,
             self._drops,
             self._last_error,
@@ -141,7 +151,7 @@ class Channel:
 
     def _refuse_repeat(self, value: Any) -> None:
         """A driver that has lost its sensor may go on sending the last reading."""
-        content = payload(value.data).tobytes() if hasattr(value, "data") else repr(value)
+        content = zlib.crc32(payload(value.data).data) if hasattr(value, "data") else repr(value)
         before, self._repeated = self._repeated, content
         if content == before:
             raise StressFusionError(

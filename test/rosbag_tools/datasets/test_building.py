@@ -7,11 +7,10 @@ from rule_model import write_rule_model
 from rosbag_tools.bags import Bag, rig_for
 from rosbag_tools.datasets import building
 from rosbag_tools.labels.files import read_labels, write_eaf
-from stress_fusion.encoders.registry import DRIVING_ENCODERS
+from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoders
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
-from stress_fusion.pipeline import EncoderBank, FeatureStream
-from stress_fusion.runtime import Runtime
+from stress_fusion.pipeline import FeaturePipeline
 from stress_fusion.training.dataset import load_dataset
 
 HEADER = "start_s,end_s,layer,label\n"
@@ -40,10 +39,8 @@ def test_it_holds_what_the_vehicles_encoders_give(dataset, bags, out):
     recording = load_dataset(out)[0]
     with Bag(bags / recording.name) as bag:
         rig = rig_for(bag)
-        stream = FeatureStream(
-            EncoderBank(rig, DRIVING_ENCODERS, Runtime()), rig.latency_ns, bag.start_ns
-        )
-        ticks = [x for item in bag.messages(stream.bank.inputs.topics) for x in stream.push(*item)]
+        stream = FeaturePipeline(rig, build_encoders(DRIVING_ENCODERS), start_ns=bag.start_ns)
+        ticks = [x for item in bag.messages(stream.inputs.topics) for x in stream.push(*item)]
     assert recording.ticks.tolist() == [item.tick for item in ticks]
     assert recording.encoders == ["can", "imu_gps"]
     for name in recording.encoders:

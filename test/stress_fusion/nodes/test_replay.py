@@ -13,12 +13,12 @@ from sensor_msgs.msg import Image
 
 from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.bags.types import header, message
+from stress_fusion.encoders.registry import build_encoders
 from stress_fusion.model import load_model
 from stress_fusion.nodes.features import FEATURE_QOS, from_image, stamp_ns_of
 from stress_fusion.nodes.plan import hosts
-from stress_fusion.pipeline import EncoderBank, FeatureStream
+from stress_fusion.pipeline import FeaturePipeline
 from stress_fusion.rig import load_rig
-from stress_fusion.runtime import Runtime
 
 TINY_PAPER = """
 extends: stress-paper
@@ -114,10 +114,9 @@ def test_encoder_nodes_publish_the_offline_features(graph, probe, short_drive):
 
     rig = load_rig(rig_file)
     with Bag(bag) as source:
-        bank = EncoderBank(rig, manifest.encoders, Runtime())
-        stream = FeatureStream(bank, rig.latency_ns, source.start_ns)
+        stream = FeaturePipeline(rig, build_encoders(manifest.encoders), start_ns=source.start_ns)
         ticks = [
-            tick for item in source.messages(bank.inputs.topics) for tick in stream.push(*item)
+            tick for item in source.messages(stream.inputs.topics) for tick in stream.push(*item)
         ]
     graph.until(lambda: all(len(seen) >= len(ticks) for seen in images.values()))
     for name, seen in images.items():

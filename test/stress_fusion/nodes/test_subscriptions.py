@@ -6,10 +6,10 @@ from ros_graph import FAST_DDS_ONLY
 from std_msgs.msg import Int32
 
 from stress_fusion.nodes.base import LATCHED
-from stress_fusion.nodes.diagnostics import Durations
 from stress_fusion.nodes.live import joined
 from stress_fusion.nodes.subscriptions import SMALL_DEPTH, Inbox, Receipts, matching_qos
 from stress_fusion.rig.entries import Qos
+from stress_fusion.scheduling.durations import Durations
 
 IMU = "sensor_msgs/msg/Imu"
 
