@@ -22,9 +22,9 @@ from stress_fusion.model import Model, load_model
 from stress_fusion.pipeline import Pipeline
 from stress_fusion.scene import Event, SceneObject
 from stress_fusion.training.dataset import Recording, load_dataset
-from stress_fusion.training.episodes import Feed
-from stress_fusion.training.evaluation import predict
-from stress_fusion.training.metrics import LayerScore, score
+from stress_fusion.training.episodes import FeatureStream
+from stress_fusion.training.evaluation.metrics import LayerScore, score
+from stress_fusion.training.evaluation.predictions import predict
 from stress_fusion.training.recipe import View
 
 Row = Mapping[str, str]
@@ -59,11 +59,15 @@ def shows(item: SceneObject | None, row: Row) -> bool:
 
 def events(model: Model, recording: Recording, view: View) -> Iterator[Event]:
     dropped = {pattern.rstrip("*") for pattern in view.drop}
-    feeds = {name: Feed(recording, name, view) for name in set(recording.encoders) - dropped}
-    arrivals = {name: feed.arrivals() for name, feed in feeds.items()}
+    streams = {
+        name: FeatureStream(recording, name, view) for name in set(recording.encoders) - dropped
+    }
+    arrivals = {name: stream.arrivals() for name, stream in streams.items()}
     fusion = Fusion(model)
     for tick in recording.ticks.tolist():
-        features = {n: feeds[n].feature(rows[tick]) for n, rows in arrivals.items() if tick in rows}
+        features = {
+            n: streams[n].feature(rows[tick]) for n, rows in arrivals.items() if tick in rows
+        }
         yield from fusion.step(tick, features).ended
     yield from fusion.finish()
 

@@ -16,10 +16,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.inference.observer import observation_shapes
 from stress_fusion.sensors.samples import Array
-from stress_fusion.training.cross_validation import cross_validate
 from stress_fusion.training.dataset import Recording
 from stress_fusion.training.episodes import Episode
-from stress_fusion.training.metrics import average_precision, score
+from stress_fusion.training.evaluation.cross_validation import fold_models
+from stress_fusion.training.evaluation.metrics import average_precision, score
+from stress_fusion.training.evaluation.predictions import predict
 from stress_fusion.training.recipe import load_recipe
 from stress_fusion.training.targets import truth
 from stress_fusion.training.trainer import Source
@@ -79,7 +80,8 @@ if __name__ == "__main__":
     layers = recipe.networks["driving"].layers
     for name in set(layers) - {"goal"}:
         del layers[name]
-    goal = score(cross_validate(recipe, real, folds=FOLDS, others=[simulated]))["goal"]
+    models = fold_models(recipe, real, FOLDS, [simulated])
+    goal = score([item for model, unseen in models for item in predict(model, unseen)])["goal"]
     show("Ours", {label: item.ap for label, item in goal.labels.items()})
     for label in LABELS:
         events = goal.labels[label].events

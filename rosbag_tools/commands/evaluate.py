@@ -34,15 +34,31 @@ def evaluate(
     device: TrainingDevice = "auto",
 ) -> None:
     """Score a model on a dataset: AP, events and confusion, in the terminal and as a page."""
-    from rosbag_tools.datasets import evaluation
+    from rosbag_tools.report.scores import check_page, show_evaluation
+    from stress_fusion.training.evaluation.evaluate import evaluate_model, evaluate_recipe
+    from stress_fusion.training.recipe import load_recipe
 
     if cross_validate and model:
         raise StressFusionError("Give --model or --cross-validate, not both.")
     if overrides and not cross_validate:
         raise StressFusionError("--set changes a recipe, so it needs --cross-validate.")
+    name, without = model.resolve().name if model else "default", without or []
+    title = f"Model {name}"
     if cross_validate:
-        evaluation.evaluate_recipe(
-            dataset, cross_validate, overrides or [], folds, without or [], page, device
+        name, split, title = (
+            Path(cross_validate).stem,
+            "cross-validated",
+            f"Recipe {cross_validate}",
         )
+    stem = "-without-".join([f"{name}-{split}", *without])
+    page = page or dataset / "evaluations" / f"{stem}.html"
+    check_page(page)
+    if cross_validate:
+        from rosbag_tools.report.training_progress import training_display
+
+        recipe = load_recipe(cross_validate, overrides or ())
+        with training_display() as display:
+            result = evaluate_recipe(dataset, recipe, folds, without, device=device, **display)
     else:
-        evaluation.evaluate_model(dataset, model, split, without or [], page)
+        result = evaluate_model(dataset, model, split, without)
+    show_evaluation(result, title, f"{dataset.resolve().name} ({split})", without, page)

@@ -1,6 +1,5 @@
 """A simulated drive through the real pipeline, with the detections beside the truth."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +15,7 @@ from rosbag_tools.simulator.scenarios import DEMO, DEMO_SEED
 from stress_fusion.labels import Span
 from stress_fusion.model import load_model
 from stress_fusion.runtime import Runtime
-
-Pair = tuple[Span | None, EventRow | None]
+from stress_fusion.training.evaluation.metrics import pair_events
 
 
 def run_demo(out: Path) -> None:
@@ -39,32 +37,20 @@ def run_demo(out: Path) -> None:
     events = [event for event in results.events if event.layer != "attention"]
     layers = load_model().manifest.layers
     truth = [span for span in drive.labels if span.label in layers[span.layer].labels]
-    pairs = beside_truth(truth, events)
+    pairs = pair_events(truth, events, _overlaps)
+    pairs.sort(key=lambda pair: min(item.start_s for item in pair if item))
     print_table(console, ("Layer", "Label", "True", "Detected", "Confidence"), [*map(_row, pairs)])
     found = sum(bool(true and event) for true, event in pairs)
     console.print(f"\nFound {found} of {len(truth)}, and {len(events) - found} false.")
     console.print(f"Bag: {bag}\nReport: {results.folder / REPORT_FILE}")
 
 
-def beside_truth(truth: Sequence[Span], events: Sequence[EventRow]) -> list[Pair]:
-    """Each true span with an event of its label that overlaps it, and the events left over."""
-    left = list(events)
-    pairs: list[Pair] = []
-    for true in truth:
-        match = next((event for event in left if _overlaps(true, event.span)), None)
-        if match:
-            left.remove(match)
-        pairs.append((true, match))
-    pairs += [(None, event) for event in left]
-    return sorted(pairs, key=lambda pair: min(item.start_s for item in pair if item))
-
-
-def _overlaps(first: Span, second: Span) -> bool:
+def _overlaps(first: Span, second: EventRow) -> bool:
     same = (first.layer, first.label) == (second.layer, second.label)
     return same and first.start_s < second.end_s and second.start_s < first.end_s
 
 
-def _row(pair: Pair) -> tuple[str, ...]:
+def _row(pair: tuple[Span | None, EventRow | None]) -> tuple[str, ...]:
     event = pair[1]
     either = next(item for item in pair if item)
     times = [f"{item.start_s:4.1f} to {item.end_s:4.1f} s" if item else "-" for item in pair]

@@ -38,6 +38,17 @@ class Model:
 def load_model(folder: Path | str | None = None) -> Model:
     """Open a model folder, or else the default model."""
     folder = Path(folder) if folder else DEFAULT_MODEL
+    model = Model(folder, read_manifest(folder))
+    for network in model.manifest.networks:
+        if not model.graph_path(network).is_file():
+            raise StressFusionError(
+                f"{model.graph_path(network)} is missing. Copy the whole model folder."
+            )
+    return model
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a model folder."""
     path = folder / MANIFEST_FILE
     if not path.is_file():
         raise StressFusionError(
@@ -52,12 +63,6 @@ def load_model(folder: Path | str | None = None) -> Model:
                 f"{folder} has model format {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade stress_fusion."
             )
-        model = Model(folder, Manifest.model_validate(content))
+        return Manifest.model_validate(content)
     except ValidationError as error:
         raise StressFusionError(f"{path}: {first_problem(error)}") from error
-    for network in model.manifest.networks:
-        if not model.graph_path(network).is_file():
-            raise StressFusionError(
-                f"{model.graph_path(network)} is missing. Copy the whole model folder."
-            )
-    return model

@@ -13,41 +13,30 @@ from stress_fusion.networks.base import Tensors
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.episodes import Episode
 from stress_fusion.training.recipe import Training
-from stress_fusion.training.targets import OPEN, stretches, teaching
+from stress_fusion.training.targets import OPEN, active_stretches, training_targets
 
 
-class Lesson(NamedTuple):
-    """An episode, mirrored or not, with what it teaches."""
+class LabelledEpisode:
+    """An episode, mirrored or not, with its targets and its weight in drawing batches."""
 
-    episode: Episode
-    targets: Mapping[str, Array]
-    stretches: Sequence[slice]
-    mirror: bool
-    weight: float
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         episode: Episode,
         layers: Mapping[str, LayerSpec],
         mirror: bool = False,
         weight: float = 1.0,
-    ) -> "Lesson":
-        """Work out what an episode teaches these layers."""
-        return cls(
-            episode, teaching(episode, layers, mirror), stretches(episode, layers), mirror, weight
-        )
-
-    @property
-    def taught(self) -> Array:
+    ) -> None:
+        self.episode, self.mirror, self.weight = episode, mirror, weight
+        self.targets = training_targets(episode, layers, mirror)
+        self.stretches = active_stretches(episode, layers)
+        self.taught = np.hstack([values != OPEN for values in self.targets.values()]).max(axis=1)
         """Whether anything is taught at each tick."""
-        return np.hstack([values != OPEN for values in self.targets.values()]).max(axis=1)
 
 
 class Segment(NamedTuple):
     """One row of a batch."""
 
-    lesson: Lesson
+    source: LabelledEpisode
     start: int
     stretch: slice
     fresh: bool
@@ -57,50 +46,51 @@ class Segment(NamedTuple):
 class Sampler:
     """Chooses the segments of each step. The same seed gives the same ones in every process."""
 
-    def __init__(self, lessons: Sequence[Lesson], training: Training) -> None:
-        self._training = training
+    def __init__(self, episodes: Sequence[LabelledEpisode], training: Training) -> None:
+        self._training, self._step = training, 0
         self._random = np.random.default_rng(training.seed)
-        self._choices: list[tuple[Lesson, slice]] = []
+        self._choices: list[tuple[LabelledEpisode, slice]] = []
         weights = []
-        for lesson in lessons:
-            taught = lesson.taught
-            for stretch in lesson.stretches:
-                ticks = stretch.start + np.flatnonzero(taught[stretch])
+        for source in episodes:
+            for stretch in source.stretches:
+                ticks = stretch.start + np.flatnonzero(source.taught[stretch])
                 if len(ticks):
-                    self._choices.append((lesson, slice(stretch.start, int(ticks[-1]) + 1)))
+                    self._choices.append((source, slice(stretch.start, int(ticks[-1]) + 1)))
                     # A drive that is walked through fills as many segments as it is long.
                     share = 1 / (ticks[-1] + 1 - stretch.start) if training.carry_state else 1
-                    weights.append(lesson.weight * len(ticks) * share)
+                    weights.append(source.weight * len(ticks) * share)
         self._shares = np.cumsum(weights) / np.sum(weights)
         self._segments: list[Segment] = []
 
-    def next(self) -> list[Segment]:
-        """The segments of the next step."""
-        if self._training.carry_state and self._segments:
-            self._segments = [self._following(segment) for segment in self._segments]
-        else:
-            self._segments = [self._window() for _ in range(self._training.batch)]
+    def at(self, step: int) -> list[Segment]:
+        """The segments of a step, counted from 1. It can skip ahead, but not go back."""
+        for _ in range(self._step, step):
+            if self._training.carry_state and self._segments:
+                self._segments = [self._following(segment) for segment in self._segments]
+            else:
+                self._segments = [self._window() for _ in range(self._training.batch)]
+        self._step = step
         return self._segments
 
-    def _choose(self) -> tuple[Lesson, slice]:
+    def _choose(self) -> tuple[LabelledEpisode, slice]:
         index = int(np.searchsorted(self._shares, self._random.random()))
         return self._choices[min(index, len(self._choices) - 1)]
 
     def _window(self) -> Segment:
-        lesson, stretch = self._choose()
+        source, stretch = self._choose()
         # Windows overhang both ends before they are clipped, so that the ends are seen enough.
         ticks = self._training.ticks
         margin = (ticks - self._training.warm_up) // 2
         last = max(stretch.start, stretch.stop - ticks)
         start = int(self._random.integers(stretch.start - margin, last + margin + 1))
-        return Segment(lesson, min(max(start, stretch.start), last), stretch, fresh=True)
+        return Segment(source, min(max(start, stretch.start), last), stretch, fresh=True)
 
     def _following(self, segment: Segment) -> Segment:
         start = segment.start + self._training.ticks
         if start < segment.stretch.stop:
             return segment._replace(start=start, fresh=False)
-        lesson, stretch = self._choose()
-        return Segment(lesson, stretch.start, stretch, fresh=True)
+        source, stretch = self._choose()
+        return Segment(source, stretch.start, stretch, fresh=True)
 
 
 class Batch(NamedTuple):
@@ -135,21 +125,21 @@ def collate(segments: Sequence[Segment], training: Training, device: torch.devic
     ticks = training.ticks
     counts = torch.zeros(len(segments), ticks, dtype=torch.bool)
     parts = []
-    for row, (lesson, start, stretch, fresh) in enumerate(segments):
-        parts.append((lesson, slice(start, min(start + ticks, stretch.stop))))
+    for row, (source, start, stretch, fresh) in enumerate(segments):
+        parts.append((source, slice(start, min(start + ticks, stretch.stop))))
         warm_up = training.warm_up if fresh and start > stretch.start else 0
         counts[row, warm_up : stretch.stop - start] = True
     counts = counts.to(device)
-    readings = _stack([lesson.episode.readings(part) for lesson, part in parts], ticks, device)
-    side = _stack([lesson.episode.side_targets(part) for lesson, part in parts], ticks, device)
-    targets = [{name: x[part] for name, x in lesson.targets.items()} for lesson, part in parts]
+    readings = _stack([source.episode.readings(part) for source, part in parts], ticks, device)
+    side = _stack([source.episode.side_targets(part) for source, part in parts], ticks, device)
+    targets = [{name: x[part] for name, x in source.targets.items()} for source, part in parts]
     labels = _stack(targets, ticks, device)
     for values in labels.values():
         values[values == OPEN] = math.nan
     for values in (*labels.values(), *side.values()):
         values[~counts] = math.nan
 
-    inputs = segments[0].lesson.episode.inputs
+    inputs = segments[0].source.episode.inputs
     known = {
         f"{name}_known": x.isfinite() for name, x in readings.items() if f"{name}_known" in inputs
     }
@@ -165,6 +155,6 @@ def collate(segments: Sequence[Segment], training: Training, device: torch.devic
         labels,
         side,
         counts,
-        torch.tensor([segment.lesson.mirror for segment in segments], device=device),
+        torch.tensor([segment.source.mirror for segment in segments], device=device),
         torch.tensor([segment.fresh for segment in segments], device=device),
     )

@@ -11,11 +11,11 @@ from stress_fusion.labels import is_exclusive
 from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.episodes import Episode
-from stress_fusion.training.evaluation import prediction_from
+from stress_fusion.training.evaluation.metrics import event_scores
+from stress_fusion.training.evaluation.predictions import prediction_from
 from stress_fusion.training.losses import label_loss
-from stress_fusion.training.metrics import event_scores
 from stress_fusion.training.recipe import LayerRecipe
-from stress_fusion.training.targets import OPEN, teaching
+from stress_fusion.training.targets import OPEN, training_targets
 
 MIN_EVENTS = 3
 """A label with fewer events in the validation data keeps the bias and thresholds that it has."""
@@ -64,7 +64,9 @@ def _fit_logits(
     fit_temperature: bool,
 ) -> LayerSpec:
     logits = torch.tensor(np.concatenate([values for _, values in runs]), dtype=torch.float64)
-    taught = np.concatenate([teaching(episode, {layer: spec})[layer] for episode, _ in runs])
+    taught = np.concatenate(
+        [training_targets(episode, {layer: spec})[layer] for episode, _ in runs]
+    )
     targets = torch.tensor(np.where(taught == OPEN, np.nan, taught))
     background = [0.0] * is_exclusive(layer)
     start = logits.new_tensor(

@@ -1,6 +1,5 @@
 """A recording as a network observes it, made by the vehicle's own `Observer` and cached."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stress_fusion.digests import short_digest
+from stress_fusion.digests import digest_of_files, short_digest
 from stress_fusion.encoders.base import Feature, fields
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
@@ -22,6 +21,8 @@ from stress_fusion.training.objects import object_targets
 from stress_fusion.training.recipe import View
 
 MOTION_SIGNALS = ("speed", "yaw_rate")
+CACHE_FOLDER = "cache"
+_CACHE_FILES = "-".join(["[0-9a-f]" * 16] * 2) + ".npy"
 _TARGET = "target."
 _OBSERVING = ("ego_motion/*.py", "tracking/*.py", "inference/observer.py", "training/objects.py")
 
@@ -30,12 +31,11 @@ _OBSERVING = ("ego_motion/*.py", "tracking/*.py", "inference/observer.py", "trai
 def _code_key() -> str:
     """Changes with the code that makes observations, so that an upgrade finds no stale cache."""
     package = Path(__file__).parents[1]
-    sources = [path.read_bytes() for name in _OBSERVING for path in sorted(package.glob(name))]
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+    return digest_of_files(x for name in _OBSERVING for x in sorted(package.glob(name)))[:8]
 
 
-class Feed:
-    """One encoder's stored features as a view lets them arrive."""
+class FeatureStream:
+    """One encoder's stored features, delayed, thinned out or blanked as a view says."""
 
     def __init__(self, recording: Recording, name: str, view: View) -> None:
         self._recording, self._name = recording, name
@@ -94,15 +94,15 @@ class Episode:
         self.recording = recording
         self.inputs = dict(inputs)
         self._encoders = encoders
-        self._feeds = {
-            name: Feed(recording, name, view)
+        self._streams = {
+            name: FeatureStream(recording, name, view)
             for name in sorted(encoders)
             if name in recording.encoders and not any(fnmatchcase(name, p) for p in view.drop)
         }
         self._derived = [name for name in inputs if name.removesuffix("_known") not in encoders]
-        self._signals = (*self._feeds, *MOTION_SIGNALS)
+        self._signals = (*self._streams, *MOTION_SIGNALS)
         self._marked = bool(recording.info.marks_key) and "objects" in inputs
-        self._folder = recording.folder / "cache"
+        self._folder = recording.folder / CACHE_FOLDER
         self._source_key = short_digest(
             _code_key(),
             recording.info.runs,
@@ -110,10 +110,13 @@ class Episode:
             {name: stored.key for name, stored in recording.info.features.items()},
         )
         self.key = short_digest(
-            [(name, feed.delay, feed.every, feed.blanked) for name, feed in self._feeds.items()],
+            [
+                (name, stream.delay, stream.every, stream.blanked)
+                for name, stream in self._streams.items()
+            ],
             sorted(self._derived),
         )
-        """The same for the views that make no difference to this recording."""
+        """Names what is observed. Views that have the same effect on this recording share it."""
         self._path = self._folder / f"{self._source_key}-{self.key}.npy"
 
     def __len__(self) -> int:
@@ -131,20 +134,20 @@ class Episode:
             table[index] = tuple(row.values())
         with atomic_write(self._path, overwrite=True) as draft:
             np.save(draft, np.asarray(table))
-        for path in self._folder.glob("*.npy"):
+        for path in self._folder.glob(_CACHE_FILES):
             if not path.name.startswith(self._source_key):
                 path.unlink(missing_ok=True)
 
     def _observe(self) -> Iterator[dict[str, Array]]:
         marks = self.recording.marks if self._marked else None
-        arrivals = {name: feed.arrivals() for name, feed in self._feeds.items()}
+        arrivals = {name: stream.arrivals() for name, stream in self._streams.items()}
         for drive in self.recording.drives:
             observer = Observer(self._encoders, self._derived)
-            newest = dict.fromkeys(self._feeds, -1)
+            newest = dict.fromkeys(self._streams, -1)
             for index, tick in enumerate(self.recording.ticks[drive].tolist(), drive.start):
                 new = {name: rows[tick] for name, rows in arrivals.items() if tick in rows}
                 newest.update(new)
-                seen = observer.step(tick, {n: self._feeds[n].feature(r) for n, r in new.items()})
+                seen = observer.step(tick, {n: self._streams[n].feature(r) for n, r in new.items()})
                 present = sum(1 << bit for bit, n in enumerate(self._signals) if n in seen.present)
                 rows = [row if name in seen.present else -1 for name, row in newest.items()]
                 result = {name: seen.arrays[name] for name in self._derived}
@@ -160,12 +163,12 @@ class Episode:
         return mapped(self._path)
 
     def readings(self, part: slice) -> dict[str, Array]:
-        """The inputs over some ticks, but an encoder's as stored: NaN if unknown, or left out."""
+        """`observation` as stored: NaN where unknown, and without masks or absent encoders."""
         table = self._table[part]
         arrays = {name: table[name] for name in self._derived}
-        for index, (name, feed) in enumerate(self._feeds.items()):
+        for index, (name, stream) in enumerate(self._streams.items()):
             if name in self.inputs or f"{name}_known" in self.inputs:
-                arrays[name] = feed.values(table["rows"][:, index])
+                arrays[name] = stream.values(table["rows"][:, index])
         return arrays
 
     def observation(self, part: slice) -> dict[str, Array]:

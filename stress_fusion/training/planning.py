@@ -1,4 +1,4 @@
-"""From a recipe, its base model and the data: which networks there will be, and what they claim."""
+"""From a recipe, its base model and the data: which networks to train, with which labels."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,20 +10,39 @@ from stress_fusion.labels import LAYERS, Span
 from stress_fusion.model import Model, load_model
 from stress_fusion.model.manifest import EncoderSpec, LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training.dataset import UNKNOWN, Recording
 from stress_fusion.training.episodes import MOTION_SIGNALS, Episode
-from stress_fusion.training.evaluation import check_encoders
+from stress_fusion.training.evaluation.predictions import check_encoders
 from stress_fusion.training.recipe import DEFAULT_BASE, LayerRecipe, NetworkRecipe, Recipe
 from stress_fusion.training.targets import (
     PRESENT,
     annotated_labels,
     in_order,
+    is_observable,
     mirrored,
-    tellable,
     truth,
 )
 
-_OWN_RECIPES = {"physiology": "stress-physiology", "stress_paper": "stress-paper"}
+
+class Method(NamedTuple):
+    """Where in ``stress_fusion`` a `StressMethod` is, its usual recipe, and its encoders' kinds."""
+
+    target: str
+    recipe: str
+    kinds: tuple[str, ...]
+
+
+STRESS_METHODS = {
+    "physiology": Method(
+        "training.stress.physiology:PhysiologyMethod", "stress-physiology", ("physiology",)
+    ),
+    "stress_paper": Method(
+        "papers.stress.study:Study",
+        "stress-paper",
+        ("cabin_video", "audio_spectrum", "physiology_spectrum"),
+    ),
+}
 """The architectures that have a training method of their own."""
 
 
@@ -33,8 +52,21 @@ class Plan(NamedTuple):
     name: str
     recipe: NetworkRecipe
     spec: NetworkSpec
-    """It names every label that might be claimed, until `claimed` has looked at the data."""
+    """It has every candidate label, until `with_learnable_labels` has looked at the data."""
     base: NetworkSpec | None
+
+    def layer_recipe(self, layer: str) -> LayerRecipe:
+        """What the recipe says about a layer, which may be nothing."""
+        return self.recipe.layers.get(layer, LayerRecipe())
+
+    def base_labels(self, layer: str) -> Collection[str]:
+        """The labels that a layer has in the base network."""
+        return self.base.layers[layer].labels if self.base and layer in self.base.layers else ()
+
+
+def hours_of(recordings: Iterable[Recording]) -> float:
+    """The length of some recordings together."""
+    return sum(len(item.ticks) for item in recordings) / TICK_HZ / 3600
 
 
 def base_model(recipe: Recipe) -> Model | None:
@@ -73,7 +105,7 @@ def plans(
         for labels in annotated.values():
             labels += [other for other in map(mirrored, labels) if other not in labels]
     old = base.manifest.networks if base else {}
-    recipes = recipe.networks or _tunable(old, annotated, notify)
+    recipes = recipe.networks or _fine_tuned(old, annotated, notify)
     if not recipes:
         raise StressFusionError("The recipe names no network, and no base model to go on from.")
     owners = {layer: name for name in old if name not in recipes for layer in old[name].layers}
@@ -103,16 +135,16 @@ def plans(
     return result
 
 
-def _tunable(
+def _fine_tuned(
     networks: Mapping[str, NetworkSpec], annotated: Collection[str], notify: Notify
 ) -> dict[str, NetworkRecipe]:
-    """A base's networks that the loop can go on with. The first takes any new layers."""
+    """A base's networks that can be fine-tuned. The first takes any new layers."""
     recipes: dict[str, NetworkRecipe] = {}
     for name, network in networks.items():
-        if network.architecture not in _OWN_RECIPES:
+        if network.architecture not in STRESS_METHODS:
             recipes[name] = NetworkRecipe(new_layers=not recipes)
         elif network.layers.keys() & annotated:
-            own = _OWN_RECIPES[network.architecture]
+            own = STRESS_METHODS[network.architecture].recipe
             notify(f"The {name} network is kept as it is. Train it with --recipe {own}.")
     return recipes
 
@@ -140,17 +172,16 @@ def _spec(
     )
 
 
-def claimed(plan: Plan, episodes: Sequence[Episode], mirror: bool, notify: Notify) -> NetworkSpec:
+def with_learnable_labels(
+    plan: Plan, episodes: Sequence[Episode], mirror: bool, notify: Notify
+) -> NetworkSpec:
     """The network with the labels of its base, and those that the episodes have examples of.
 
     A label that nobody gave any `needs` gets the inputs that its examples were seen with.
     """
     layers = {}
     for layer, spec in plan.spec.layers.items():
-        inherited = (
-            plan.base.layers[layer].labels if plan.base and layer in plan.base.layers else {}
-        )
-        labels = {}
+        inherited, labels = plan.base_labels(layer), {}
         for label, item in spec.labels.items():
             names = [label, mirrored(label)] if mirror else [label]
             examples = [(truth(e.recording, layer, names) == PRESENT).any(1) for e in episodes]
@@ -158,7 +189,9 @@ def claimed(plan: Plan, episodes: Sequence[Episode], mirror: bool, notify: Notif
                 item = item.model_copy(update={"needs": _seen_with(episodes, examples)})
             alone = LayerSpec(labels={label: item})
             pairs = zip(episodes, examples, strict=True)
-            is_taught = any(ticks.any() and tellable(e, alone)[ticks].any() for e, ticks in pairs)
+            is_taught = any(
+                ticks.any() and is_observable(e, alone)[ticks].any() for e, ticks in pairs
+            )
             if is_taught or label in inherited:
                 labels[label] = item
             if not is_taught and any(ticks.any() for ticks in examples):

@@ -1,19 +1,18 @@
 """The processes that train together under ``torchrun``. Without it there is one."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 from stress_fusion.errors import StressFusionError
 
-T = TypeVar("T")
-_PATIENCE = timedelta(hours=12)
+_CPU = torch.device("cpu")
+_TIMEOUT = timedelta(hours=12)
 """The others wait while the first validates and exports."""
 
 
@@ -21,7 +20,7 @@ _PATIENCE = timedelta(hours=12)
 class Processes:
     """This process among the others."""
 
-    device: torch.device
+    device: torch.device = _CPU
     rank: int = 0
     count: int = 1
 
@@ -30,18 +29,21 @@ class Processes:
         """Whether this is the one that validates, reports and writes."""
         return self.rank == 0
 
-    def share(self, items: Sequence[T]) -> Sequence[T]:
-        """The items that fall to this process."""
-        return items[self.rank :: self.count]
+    @property
+    def share(self) -> slice:
+        """The items of a sequence that fall to this process."""
+        return slice(self.rank, None, self.count)
 
-    def add_up(self, tensors: Iterable[Tensor]) -> None:
-        """Replace each tensor with its sum over the processes."""
+    def total(self, tensor: Tensor) -> Tensor:
+        """A tensor's sum over the processes."""
+        tensor = tensor.detach().clone()
         if self.count > 1:
-            tensors = list(tensors)
-            flat = torch.cat([tensor.flatten() for tensor in tensors])
-            distributed.all_reduce(flat)
-            for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-                tensor.copy_(part.view_as(tensor))
+            distributed.all_reduce(tensor)
+        return tensor
+
+    def parallel(self, module: nn.Module) -> nn.Module:
+        """A module whose gradients are averaged over the processes."""
+        return nn.parallel.DistributedDataParallel(module) if self.count > 1 else module
 
     def wait(self) -> None:
         """Wait until all have come this far."""
@@ -57,7 +59,7 @@ def training_processes(device: str = "auto") -> Iterator[Processes]:
     gpus = 0 if device == "cpu" else torch.cuda.device_count()
     if device == "cuda" and not gpus:
         raise StressFusionError("torch finds no CUDA device here. Leave out --device.")
-    where = torch.device("cpu")
+    where = _CPU
     if gpus:
         where = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % gpus)
         torch.cuda.set_device(where)
@@ -65,7 +67,7 @@ def training_processes(device: str = "auto") -> Iterator[Processes]:
         yield Processes(where)
         return
     one_gpu_each = gpus >= int(os.environ["LOCAL_WORLD_SIZE"])
-    distributed.init_process_group("nccl" if one_gpu_each else "gloo", timeout=_PATIENCE)
+    distributed.init_process_group("nccl" if one_gpu_each else "gloo", timeout=_TIMEOUT)
     try:
         yield Processes(where, distributed.get_rank(), distributed.get_world_size())
     finally:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.validation import first_problem, load_yaml
@@ -117,12 +118,12 @@ class Recipe(_Part):
     base: str | None = None
     """A model folder, or ``default``. Its networks that are not trained are kept."""
     encoders: dict[str, EncoderSpec] = {}
-    """Besides those of the base model."""
+    """Besides those of the base model. In a file, ``driving`` stands for `DRIVING_ENCODERS`."""
     networks: dict[Annotated[str, Field(pattern=r"^\w[\w-]*$")], NetworkRecipe] = {}
-    """None means those of the base model that the data has labels for."""
+    """Empty means those of the base model that the data has labels for."""
     training: Training = Training()
     method: Literal["stress"] | None = None
-    """A module of this package that trains in its own way, with `options`, instead of the loop."""
+    """With ``stress``, the network's `StressMethod` trains it, by `options` and not `training`."""
     options: dict[str, Any] = {}
 
 
@@ -162,6 +163,8 @@ def _read(name: str | Path, children: tuple[Path, ...]) -> dict[str, Any]:
     content = load_yaml(path)
     if not isinstance(content, dict):
         raise StressFusionError(f"{path} is not a recipe: it holds no settings.")
+    if content.get("encoders") == "driving":
+        content["encoders"] = {key: spec.model_dump() for key, spec in DRIVING_ENCODERS.items()}
     parent = content.pop("extends", None)
     return _merge(_read(str(parent), (*children, path)), content) if parent else content
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from stress_fusion.errors import Notify
 from stress_fusion.inference.heads import known_labels
 from stress_fusion.labels import LAYERS, Span, is_exclusive
 from stress_fusion.model.manifest import LayerSpec
@@ -39,6 +40,13 @@ def annotated_labels(recordings: Iterable[Recording]) -> dict[str, list[str]]:
     return {name: in_order(found[name], LAYERS.get(name, ())) for name in in_order(found, LAYERS)}
 
 
+def annotated_only(recordings: Sequence[Recording], notify: Notify) -> list[Recording]:
+    """The recordings that are annotated for any label. The user is told of the others."""
+    if names := [item.name for item in recordings if not annotated_labels([item])]:
+        notify(f"Annotated for nothing, so no label is taught or scored on: {', '.join(names)}.")
+    return [item for item in recordings if annotated_labels([item])]
+
+
 def ticks_of(span: Span, recording: Recording) -> slice:
     """The recording's ticks in a span. One that falls between two ticks gets the later."""
     times_s = recording.times_s
@@ -62,7 +70,7 @@ def truth(recording: Recording, layer: str, labels: Sequence[str]) -> Array:
     return values
 
 
-def tellable(episode: Episode, spec: LayerSpec) -> Array:
+def is_observable(episode: Episode, spec: LayerSpec) -> Array:
     """``(ticks, labels)``: whether the inputs that a label needs are present."""
     result = np.zeros((len(episode), len(spec.labels)), bool)
     for present, ticks in episode.presence():
@@ -76,9 +84,9 @@ def true_runs(mask: Array) -> list[slice]:
     return [slice(first, end) for first, end in edges.reshape(-1, 2).tolist()]
 
 
-def stretches(episode: Episode, layers: Mapping[str, LayerSpec]) -> list[slice]:
-    """Where the vehicle would run a network, each time from a state of zero."""
-    running = np.hstack([tellable(episode, spec) for spec in layers.values()]).max(axis=1)
+def active_stretches(episode: Episode, layers: Mapping[str, LayerSpec]) -> list[slice]:
+    """The stretches in which any label is observable. A network starts each from a zero state."""
+    running = np.hstack([is_observable(episode, spec) for spec in layers.values()]).max(axis=1)
     return [
         slice(drive.start + run.start, drive.start + run.stop)
         for drive in episode.recording.drives
@@ -86,19 +94,21 @@ def stretches(episode: Episode, layers: Mapping[str, LayerSpec]) -> list[slice]:
     ]
 
 
-def teaching(
+def training_targets(
     episode: Episode, layers: Mapping[str, LayerSpec], mirror: bool = False
 ) -> dict[str, Array]:
     """By layer, what is to be taught at each tick for each logit.
 
     An exclusive layer gets 1 for each class that could be the true one, else 0, so a class that
-    is not annotated or cannot be told shares the ticks of the background. It gets `OPEN` where
+    is not annotated or not observable shares the ticks of the background. It gets `OPEN` where
     all could be. Other layers get `PRESENT`, `ABSENT` or `OPEN` label by label.
     """
     result = {}
     for layer, spec in layers.items():
         labels = [mirrored(label) if mirror else label for label in spec.labels]
-        values = np.where(tellable(episode, spec), truth(episode.recording, layer, labels), OPEN)
+        values = np.where(
+            is_observable(episode, spec), truth(episode.recording, layer, labels), OPEN
+        )
         if is_exclusive(layer):
             present, is_open = values == PRESENT, values == OPEN
             nothing = ~present.any(axis=1, keepdims=True)

@@ -1,12 +1,12 @@
 """Training a recipe's networks into a model folder."""
 
 import logging
-import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 import torch
@@ -14,27 +14,33 @@ import torch
 from stress_fusion.digests import short_digest
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model import Model
-from stress_fusion.model.manifest import EncoderSpec, LayerSpec, Manifest, NetworkSpec
-from stress_fusion.networks.base import StreamingNetwork
+from stress_fusion.model.manifest import LayerSpec, Manifest, NetworkSpec
+from stress_fusion.networks.base import Shapes, StreamingNetwork
 from stress_fusion.networks.registry import build_network
-from stress_fusion.ticks import TICK_HZ
+from stress_fusion.sensors.samples import Array
 from stress_fusion.training import planning
-from stress_fusion.training.batches import Lesson
+from stress_fusion.training.batches import LabelledEpisode
 from stress_fusion.training.calibration import calibrate
 from stress_fusion.training.dataset import Recording, load_dataset
 from stress_fusion.training.episodes import Episode
-from stress_fusion.training.evaluation import prediction_from
-from stress_fusion.training.export import export
-from stress_fusion.training.loop import Loop, Progress, Teacher, logits_of
-from stress_fusion.training.metrics import flat_scores, mean, score
+from stress_fusion.training.evaluation.metrics import flat_scores, mean, score
+from stress_fusion.training.evaluation.predictions import episode_logits, prediction_from
+from stress_fusion.training.export import run_network, save_network
+from stress_fusion.training.loop import Checkpoints, Loop, Progress, cosine
+from stress_fusion.training.output import Output, locked_output
 from stress_fusion.training.planning import Plan
 from stress_fusion.training.processes import Processes, training_processes
-from stress_fusion.training.recipe import LayerRecipe, Recipe, View
-from stress_fusion.training.weights import load_network, save_tensors, take_over
-from stress_fusion.training.workshop import Workshop
+from stress_fusion.training.recipe import Recipe, Training, View
+from stress_fusion.training.streaming_loss import StreamingLoss
+from stress_fusion.training.stress.method import stress_method
+from stress_fusion.training.targets import annotated_only
+from stress_fusion.training.weights import copy_base_weights, load_network
 
-_CHECKED_TICKS = 120
+_RAMP_SHARE = 0.05
+"""The share of the steps over which a cosine schedule first rises."""
 log_info: Notify = logging.getLogger("stress_fusion").info
+_Validation = list[tuple[str, dict[Episode, dict[str, Array]]]]
+"""Each source's name, with the logits of its validation episodes."""
 
 
 class Source(NamedTuple):
@@ -48,7 +54,8 @@ class Source(NamedTuple):
     @classmethod
     def load(cls, dataset: Path, weight: float | None = None) -> "Source":
         """A whole dataset."""
-        return cls(dataset.resolve().name, load_dataset(dataset), weight)
+        name = os.fsencode(dataset.resolve().name).decode(errors="replace")
+        return cls(name, load_dataset(dataset), weight)
 
     def split(self, name: str) -> list[Recording]:
         """Its recordings of one split."""
@@ -76,138 +83,146 @@ def train(
             item._replace(recordings=planning.hold_out(item.recordings, recipe.training.hold_out))
             for item in sources
         ]
-    base = planning.base_model(recipe)
-    key = short_digest(
-        recipe.model_dump(),
-        base and base.manifest.model_dump(),
-        [(x.weight, [item.info.model_dump() for item in x.recordings]) for x in sources],
-    )
-    workshop = Workshop(out)
-    workshop.check(key, resume, overwrite)
     recordings = [item for source in sources for item in source.recordings]
-    with training_processes(device) as processes:
-        if recipe.method:
-            if processes.count > 1:
-                raise StressFusionError(f"The {recipe.method} method trains in one process only.")
-            workshop.open(key, resume=False)
-            method = resolve_name(f"{__package__}.{recipe.method}.method:train")
-            return workshop.deliver(method(recipe, recordings, workshop.folder, notify).manifest)
-        if not processes.is_first:
-            notify, report = (lambda text: None), (lambda network, progress: None)
-        if recipe.training.batch < processes.count:
-            raise StressFusionError("training.batch is less than the number of processes.")
-        encoders = planning.model_encoders(recipe, base, recordings, notify)
-        run = _Run(recipe, sources, base, encoders, workshop, processes, notify)
-        plans = run.plans()
-        processes.wait()
+    with (
+        training_processes(device) as processes,
+        locked_output(out) if processes.is_first else nullcontext(out) as draft,
+    ):
+        if processes.count > (1 if recipe.method else recipe.training.batch):
+            raise StressFusionError(
+                "There are too many processes: at most training.batch, or one for a stress recipe."
+            )
+        processes.wait()  # The base may be in the folder that another run has just written.
+        base = planning.base_model(recipe)
+        kept = base.manifest.networks if base else {}
+        data = [(x.weight, [item.info.model_dump() for item in x.recordings]) for x in sources]
+        key = short_digest(recipe.model_dump(), base and base.manifest.model_dump(), data)
+        output = Output(out, key)
         if processes.is_first:
-            workshop.open(key, resume)
-        processes.wait()
-        trained = {plan.name: run.train(plan, partial(report, plan.name)) for plan in plans}
-        if not processes.is_first:
-            return None
-    networks = {**(base.manifest.networks if base else {}), **trained}
-    return workshop.deliver(Manifest(encoders=encoders, networks=networks), base)
+            output.check([*kept, *recipe.networks], resume, overwrite)
+        else:
+            notify, report = (lambda text: None), (lambda network, progress: None)
+        annotated_only(recordings, notify)
+        if recipe.method:
+            manifest = stress_method(recipe, recordings, notify).train(base, draft)
+            return output.finish(Model(draft, manifest), base)
+
+        encoders = planning.model_encoders(recipe, base, recordings, notify)
+        model = Model(draft, Manifest(encoders=encoders, networks=kept))
+        trainer = _StreamingTrainer(recipe, sources, base, model, processes, notify)
+        plans = trainer.plans()
+        if processes.is_first and not resume:
+            output.discard_checkpoints()
+        for plan in plans:
+            checkpoint, progress = output.checkpoint(plan.name), partial(report, plan.name)
+            model.manifest.networks[plan.name] = trainer.train(plan, checkpoint, progress)
+        return output.finish(model, base) if processes.is_first else None
 
 
 @dataclass(frozen=True)
-class _Run:
+class _StreamingTrainer:
+    """Trains streaming networks on segments of episodes, and writes them into a draft model."""
+
     recipe: Recipe
     sources: Sequence[Source]
     base: Model | None
-    encoders: Mapping[str, EncoderSpec]
-    workshop: Workshop
+    draft: Model
     processes: Processes
     notify: Notify
 
     def plans(self) -> list[Plan]:
-        """The networks that there is something to teach, with the labels that they claim."""
+        """The networks that the data can teach something, with the labels that they will have."""
         recordings = [item for source in self.sources for item in source.split("train")]
-        plans = []
+        encoders, mirror, plans = self.draft.manifest.encoders, self.recipe.training.mirror, []
         for plan in planning.plans(self.recipe, self.base, recordings, self.notify):
-            inputs = build_network(plan.spec, self.encoders).inputs
-            episodes = self._episodes(recordings, plan.spec, inputs, View())
-            spec = planning.claimed(plan, episodes, self.recipe.training.mirror, self.notify)
-            if spec.layers and any(Lesson.of(x, spec.layers).taught.any() for x in episodes):
+            inputs = build_network(plan.spec, encoders).inputs
+            episodes = self._episodes(recordings, plan.spec, inputs)
+            spec = planning.with_learnable_labels(plan, episodes, mirror, self.notify)
+            if spec.layers and any(LabelledEpisode(x, spec.layers).taught.any() for x in episodes):
                 plans.append(plan._replace(spec=spec))
         if not plans:
             raise StressFusionError(
                 "There is nothing to learn: no training recording has both labels for the recipe's "
-                f"networks and features that they need (from {', '.join(self.encoders)}). "
+                f"networks and features that they need (from {', '.join(encoders)}). "
                 "Check the labels, and give `stress-fusion dataset` the same --recipe."
             )
         return plans
 
     def _episodes(
         self,
-        recordings: Iterable[Recording],
+        items: Iterable[Recording],
         spec: NetworkSpec,
-        inputs: Mapping[str, tuple[int, ...]],
-        view: View,
+        inputs: Shapes,
+        view: View | None = None,
     ) -> list[Episode]:
+        """The recordings that are annotated for a network, which the processes observe together."""
         episodes = [
-            Episode(recording, self.encoders, inputs, view)
-            for recording in recordings
+            Episode(recording, self.draft.manifest.encoders, inputs, view)
+            for recording in items
             if any(recording.info.annotated.get(layer) for layer in spec.layers)
         ]
-        for episode in self.processes.share(episodes):
+        for episode in episodes[self.processes.share]:
             episode.prepare()
         self.processes.wait()
         return episodes
 
-    def train(self, plan: Plan, report: Callable[[Progress], object]) -> NetworkSpec:
-        """Train, calibrate and export one network."""
-        training, spec = self.recipe.training, plan.spec
+    def train(self, plan: Plan, path: Path, report: Callable[[Progress], object]) -> NetworkSpec:
+        """Train, calibrate and export one network, with its checkpoint at `path`."""
+        training, spec, processes = self.recipe.training, plan.spec, self.processes
         torch.manual_seed(training.seed)
-        network, teacher = build_network(spec, self.encoders), None
+        network, base = build_network(spec, self.draft.manifest.encoders).to(processes.device), None
+        optimiser = torch.optim.AdamW(
+            network.parameters(), training.learning_rate, weight_decay=training.weight_decay
+        )
         if self.base and plan.base:
-            teacher = Teacher(load_network(self.base, plan.name), plan.base.layers)
-            take_over(network, teacher.network)
-        lessons, data = self._lessons(spec, network.inputs)
+            base = load_network(self.base, plan.name).to(processes.device)
+            copy_base_weights(network, base)
+            _anchor(optimiser, training)
+        episodes, data = self._training_episodes(spec, network.inputs)
         held = [
-            (source.name, self._episodes(source.split("validation"), spec, network.inputs, View()))
+            (source.name, self._episodes(source.split("validation"), spec, network.inputs))
             for source in self.sources
         ]
-        held = [(name, episodes) for name, episodes in held if episodes]
-        if not held:
+        if not any(items for _, items in held):
             self.notify(f"No validation data for {plan.name}: it stays as the last step leaves it.")
 
-        def scores(network: StreamingNetwork, layers: Mapping[str, LayerSpec]) -> dict[str, float]:
-            return {
-                f"validation.{name}.{key}": value
-                for name, episodes in held
-                for key, value in _scores(network, layers, episodes).items()
-            }
+        def predicted(network: StreamingNetwork) -> _Validation:
+            run = partial(run_network, network)
+            return [
+                (name, {x: episode_logits(x, spec.layers, run) for x in xs}) for name, xs in held
+            ]
 
         def validate(network: StreamingNetwork) -> float:
-            return mean(v for k, v in scores(network, spec.layers).items() if k.endswith(".mAP"))
+            scores = _scores(predicted(network), spec.layers)
+            return mean(value for name, value in scores.items() if name.endswith(".mAP"))
 
-        recipes = {layer: plan.recipe.layers.get(layer, LayerRecipe()) for layer in spec.layers}
-        weights = {layer: item.weight for layer, item in recipes.items()}
-        loop = Loop(network, spec.layers, weights, training, self.processes, teacher)
-        loop.run(lessons, validate, self.workshop.checkpoint(plan.name), report)
-        if not self.processes.is_first:
+        loss = StreamingLoss(network, base, plan, episodes, training, processes)
+        steps, keep_best = training.steps, training.keep == "best"
+        rate = cosine(steps, _RAMP_SHARE) if training.schedule == "cosine" else None
+        loop = Loop(
+            network, optimiser, loss, steps, rate, training.clip, training.average, processes
+        )
+        loop.run(
+            report, Checkpoints(path, training.validate_every, validate, keep_best, loss.states)
+        )
+        if not processes.is_first:
             return spec
-        episodes = [item for _, items in held for item in items] if training.calibrate else []
-        layers = _calibrated(network, plan, recipes, episodes)
-        draft = Model(self.workshop.folder, Manifest(encoders={}, networks={}))
-        save_tensors(network.state_dict(), draft.weights_path(plan.name))
-        richest = max(lessons, key=lambda item: len(item.episode.presence()[-1][0]))
+        validation = predicted(network)
+        layers = _calibrated(plan, validation if training.calibrate else [])
+        richest = max(episodes, key=lambda item: len(item.episode.presence()[-1][0]))
         start = richest.stretches[0].start
-        sample = richest.episode.observation(slice(start, start + _CHECKED_TICKS))
-        difference = export(network, draft.graph_path(plan.name), sample)
-        self.notify(f"Exported {plan.name}. Tick by tick, it is within {difference:.0e} of torch.")
+        save_network(network, self.draft, plan.name, richest.episode, start, self.notify)
         data = [*(plan.base.training_data if plan.base else ()), *data]
         return spec.model_copy(
-            update={"layers": layers, "training_data": data, "scores": scores(network, layers)}
+            update={"layers": layers, "training_data": data, "scores": _scores(validation, layers)}
         )
 
-    def _lessons(
-        self, spec: NetworkSpec, inputs: Mapping[str, tuple[int, ...]]
-    ) -> tuple[list[Lesson], list[str]]:
+    def _training_episodes(
+        self, spec: NetworkSpec, inputs: Shapes
+    ) -> tuple[list[LabelledEpisode], list[str]]:
         """Each training recording through each view, and a line about each source."""
         training = self.recipe.training
-        lessons, lines = [], []
+        labelled, lines = [], []
         for source in self.sources:
             found: dict[tuple[Recording, str], tuple[Episode, float]] = {}
             for view in training.views:
@@ -215,41 +230,48 @@ class _Run:
                     key = episode.recording, episode.key
                     found[key] = episode, view.weight + (found[key][1] if key in found else 0)
             own = [
-                Lesson.of(episode, spec.layers, mirror, weight)
+                LabelledEpisode(episode, spec.layers, mirror, weight)
                 for episode, weight in found.values()
                 for mirror in {False, training.mirror}
             ]
-            own = [lesson for lesson in own if lesson.taught.any()]
-            if own:
-                used = {lesson.episode.recording for lesson in own}
-                hours = math.fsum(len(item.ticks) for item in used) / TICK_HZ / 3600
-                total = sum(lesson.weight * int(lesson.taught.sum()) for lesson in own)
-                scale = (hours if source.weight is None else source.weight) / total
-                lessons += [lesson._replace(weight=lesson.weight * scale) for lesson in own]
+            if own := [item for item in own if item.taught.any()]:
+                used = {item.episode.recording for item in own}
+                hours = planning.hours_of(used)
+                total = sum(item.weight * int(item.taught.sum()) for item in own)
+                for item in own:
+                    item.weight *= (hours if source.weight is None else source.weight) / total
+                labelled += own
                 lines.append(f"{source.name}: {len(used)} recordings, {hours:.2f} h")
-        if not lessons:
+        if not labelled:
             raise StressFusionError("The recipe's views drop everything that the labels need.")
-        return lessons, lines
+        return labelled, lines
 
 
-def _scores(
-    network: StreamingNetwork, layers: Mapping[str, LayerSpec], episodes: Sequence[Episode]
-) -> dict[str, float]:
-    predictions = [prediction_from(x, layers, logits_of(network, x, layers)) for x in episodes]
-    return flat_scores(score(predictions, events=False))
+def _anchor(optimiser: torch.optim.Optimizer, training: Training) -> None:
+    """After each step, pull the weights back towards what they are now, as the schedule allows."""
+    anchors = {item: item.detach().clone() for item in optimiser.param_groups[0]["params"]}
+
+    def pull(*_: object) -> None:
+        share = training.anchor * optimiser.param_groups[0]["lr"] / training.learning_rate
+        for parameter, anchor in anchors.items():
+            parameter.detach().lerp_(anchor, share)
+
+    optimiser.register_step_post_hook(pull)
 
 
-def _calibrated(
-    network: StreamingNetwork,
-    plan: Plan,
-    recipes: Mapping[str, LayerRecipe],
-    episodes: Sequence[Episode],
-) -> dict[str, LayerSpec]:
-    logits = [logits_of(network, episode, plan.spec.layers) for episode in episodes]
+def _scores(validation: _Validation, layers: Mapping[str, LayerSpec]) -> dict[str, float]:
+    scores: dict[str, float] = {}
+    for name, logits in validation:
+        found = score([prediction_from(x, layers, logits[x]) for x in logits], events=False)
+        scores |= {f"validation.{name}.{key}": x for key, x in flat_scores(found).items()}
+    return scores
+
+
+def _calibrated(plan: Plan, validation: _Validation) -> dict[str, LayerSpec]:
     layers = {}
     for layer, spec in plan.spec.layers.items():
-        runs = [(episode, item[layer]) for episode, item in zip(episodes, logits, strict=True)]
+        runs = [(episode, x[layer]) for _, logits in validation for episode, x in logits.items()]
         # A new temperature would also move the base's labels that this data does not annotate.
-        is_inherited = plan.base is not None and layer in plan.base.layers
-        layers[layer] = calibrate(layer, spec, recipes[layer], runs, is_inherited)
+        is_inherited = bool(plan.base_labels(layer))
+        layers[layer] = calibrate(layer, spec, plan.layer_recipe(layer), runs, is_inherited)
     return layers

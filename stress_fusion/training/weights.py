@@ -1,7 +1,10 @@
 """Reading and writing weights, which are safetensors and never pickles."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -14,13 +17,23 @@ from stress_fusion.networks.base import StreamingNetwork, Tensors
 from stress_fusion.networks.registry import build_network
 
 _NEW_LOGIT = -4.0
+_MAX_HEADER_BYTES = 1 << 24
 
 
-def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
-    """Write tensors, whole or not at all."""
+def save_tensors(tensors: Mapping[str, Tensor], path: Path, card: object = None) -> None:
+    """Write tensors, whole or not at all. A `card` is plain data that describes them."""
     copies = {name: item.detach().cpu().clone().contiguous() for name, item in tensors.items()}
+    metadata = {"card": json.dumps(card)} if card else None
     with atomic_write(path, overwrite=True) as draft:
-        draft.write_bytes(safetensors.torch.save(copies))
+        draft.write_bytes(safetensors.torch.save(copies, metadata))
+
+
+def read_card(path: Path) -> Any:
+    """The card in a file's safetensors header, or None. `safe_open` takes only UTF-8 paths."""
+    with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+        size = min(int.from_bytes(file.read(8), "little"), _MAX_HEADER_BYTES)
+        return json.loads(json.loads(file.read(size))["__metadata__"]["card"])
+    return None
 
 
 def load_tensors(path: Path) -> Tensors:
@@ -43,11 +56,11 @@ def load_network(model: Model, name: str) -> StreamingNetwork:
     return network.eval()
 
 
-def take_over(network: StreamingNetwork, base: StreamingNetwork) -> None:
+def copy_base_weights(network: StreamingNetwork, base: StreamingNetwork) -> None:
     """Start from a base's weights, in a network that may have more labels and inputs.
 
-    Whatever is new comes after the old along each axis. A new input starts unheard, and a new
-    label improbable, so that at first the network says what its base says.
+    Whatever is new comes after the old along each axis. A new input starts with zero weights, and
+    a new label as improbable, so that at first the network says what its base says.
     """
     new = network.state_dict()
     with torch.no_grad():

@@ -1,6 +1,8 @@
-"""The training loops of the stress paper's three modules. Each sees only what it is handed."""
+"""The batches, losses and optimisers of the stress paper's three modules."""
 
 from collections.abc import Sequence
+from operator import mul
+from statistics import fmean
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from stress_fusion.papers.stress.modules import Amodal, Autoencoder, Classifier, as_images
+from stress_fusion.training.loop import Loop, Progress, cosine
 
 _CHUNK = 256
 _CONVOLUTIONS = (nn.Conv2d, nn.ConvTranspose2d)
@@ -46,15 +49,8 @@ def halving(
     )
 
 
-def _step(optimiser: torch.optim.Optimizer, module: nn.Module, loss: Tensor) -> None:
-    optimiser.zero_grad()
-    loss.backward()
-    nn.utils.clip_grad_norm_(module.parameters(), 1.0)
-    optimiser.step()
-
-
 @torch.no_grad()
-def _awaken(m1: Autoencoder, images: Tensor) -> None:
+def _initialise_from_data(m1: Autoencoder, images: Tensor) -> None:
     """Scale each layer to the data. With two filters in a layer, one dead ReLU is half of all."""
     values = images
     for layer in [*m1.encoder, *m1.decoder]:
@@ -71,7 +67,7 @@ def _awaken(m1: Autoencoder, images: Tensor) -> None:
 
 def fit_m1(m1: Autoencoder, frames: Tensor, schedule: M1Schedule) -> float:
     """Learn to reconstruct frames, and give the last epoch's mean absolute error."""
-    _awaken(m1, as_images(frames[torch.randperm(len(frames))[:64]].float()))
+    _initialise_from_data(m1, as_images(frames[torch.randperm(len(frames))[:64]].float()))
     # A step moves all of a unit's weights at once. At the full rate, the wide layers' steps
     # saturate the sigmoid for good, so a layer's rate falls with the root of its inputs.
     optimiser = torch.optim.Adamax(
@@ -79,23 +75,30 @@ def fit_m1(m1: Autoencoder, frames: Tensor, schedule: M1Schedule) -> float:
         for layer in m1.modules()
         if isinstance(layer, _CONVOLUTIONS)
     )
-    last_but_relu = m1.decoder[:-1]
-    scheduler, error = halving(optimiser, schedule), 0.0
-    for _ in range(schedule.epochs):
-        error = 0.0
-        for chosen in torch.randperm(len(frames)).split(schedule.batch):
-            images = as_images(frames[chosen].float())
-            # Spectra are mostly zeros, which would shut the last ReLU everywhere and for good.
-            # So it passes a gradient wherever the frame has something to show.
-            raw = last_but_relu(m1.encoder(images))
-            loss = nn.functional.l1_loss(torch.where(images > 0, raw, raw.relu()), images)
-            _step(optimiser, m1, loss)
-            error += loss.item() * len(chosen) / len(frames)
-        scheduler.step(error)
+    epochs = (torch.randperm(len(frames)) for _ in range(schedule.epochs))
+    batches = (frames[chosen] for order in epochs for chosen in order.split(schedule.batch))
+    shares = [len(part) / len(frames) for part in frames.split(schedule.batch)]
+    scheduler = halving(optimiser, schedule)
+    errors: list[float] = []
+
+    def loss(step: int) -> Tensor:
+        images = as_images(next(batches).float())
+        # Spectra are mostly zeros, which would shut the last ReLU everywhere and for good.
+        # So it passes a gradient wherever the frame has something to show.
+        raw = m1.decoder[:-1](m1.encoder(images))
+        return nn.functional.l1_loss(torch.where(images > 0, raw, raw.relu()), images)
+
+    def end_epoch(progress: Progress) -> None:
+        if progress.step % len(shares) == 0:
+            errors.append(sum(map(mul, shares, loop.losses[-len(shares) :])))
+            scheduler.step(errors[-1])
+
+    loop = Loop(m1, optimiser, loss, schedule.epochs * len(shares))
+    loop.run(end_epoch)
     with torch.no_grad():
         codes = [m1.encoder(as_images(part.float())) for part in frames.split(_CHUNK)]
         m1.standardiser.fit(torch.cat(codes))
-    return error
+    return errors[-1]
 
 
 def fit_m2(m2: Amodal, drives: Sequence[tuple[Tensor, Tensor]], schedule: Steps) -> float:
@@ -105,7 +108,6 @@ def fit_m2(m2: Amodal, drives: Sequence[tuple[Tensor, Tensor]], schedule: Steps)
     """
     count, batch = m2.SORTED_FRAMES, schedule.batch
     lengths = torch.tensor([len(codes) for codes, _ in drives])
-    optimiser, losses = torch.optim.Adam(m2.parameters(), schedule.learning_rate), []
 
     def drawn() -> tuple[Tensor, Tensor]:
         picks = []
@@ -115,17 +117,18 @@ def fit_m2(m2: Amodal, drives: Sequence[tuple[Tensor, Tensor]], schedule: Steps)
             picks.append([part[frames] for part in drives[index]])
         return torch.stack([x for x, _ in picks]), torch.stack([x for _, x in picks])
 
-    for _ in range(schedule.steps):
+    def loss(step: int) -> Tensor:
         codes, present = drawn()
         single = nn.functional.one_hot(
             (present[:, 0] + torch.rand_like(present[:, 0])).argmax(-1), present.shape[-1]
         )
-        loss = m2.loss(codes, present, single[:, None], torch.rand(batch, count).argsort(-1))
-        _step(optimiser, m2, loss)
-        losses.append(loss.item())
+        return m2.loss(codes, present, single[:, None], torch.rand(batch, count).argsort(-1))
+
+    loop = Loop(m2, torch.optim.Adam(m2.parameters(), schedule.learning_rate), loss, schedule.steps)
+    loop.run()
     with torch.no_grad():
         m2.standardiser.fit(torch.cat([m2.project(*drawn()).flatten(0, 1) for _ in range(20)]))
-    return sum(losses[-10:]) / len(losses[-10:])
+    return fmean(loop.losses[-10:])
 
 
 def _window_logits(m3: Classifier, windows: Sequence[Tensor]) -> Tensor:
@@ -143,14 +146,14 @@ def m3_logits(m3: Classifier, windows: Sequence[Tensor]) -> Tensor:
 
 def fit_m3(m3: Classifier, windows: Sequence[Tensor], labels: Tensor, schedule: Steps) -> float:
     """Learn the labels, drawing both classes equally often, and give the last steps' loss."""
-    optimiser = torch.optim.AdamW(m3.parameters(), schedule.learning_rate)
-    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, schedule.steps)
-    shares, losses = 1 / torch.bincount(labels)[labels], []
-    for _ in range(schedule.steps):
+    shares = 1 / torch.bincount(labels)[labels]
+
+    def loss(step: int) -> Tensor:
         chosen = torch.multinomial(shares, schedule.batch, replacement=True)
         logits = _window_logits(m3, [windows[index] for index in chosen.tolist()])
-        loss = nn.functional.binary_cross_entropy_with_logits(logits, labels[chosen].float())
-        _step(optimiser, m3, loss)
-        scheduler.step()
-        losses.append(loss.item())
-    return sum(losses[-10:]) / len(losses[-10:])
+        return nn.functional.binary_cross_entropy_with_logits(logits, labels[chosen].float())
+
+    optimiser = torch.optim.AdamW(m3.parameters(), schedule.learning_rate)
+    loop = Loop(m3, optimiser, loss, schedule.steps, cosine(schedule.steps))
+    loop.run()
+    return fmean(loop.losses[-10:])

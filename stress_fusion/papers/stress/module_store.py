@@ -1,7 +1,6 @@
 """Trained modules as files of their own, which later runs take instead of training again."""
 
 import hashlib
-import json
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,8 +11,7 @@ from torch import nn
 
 from stress_fusion.digests import short_digest
 from stress_fusion.errors import Notify, StressFusionError
-from stress_fusion.files import atomic_write
-from stress_fusion.training.weights import load_tensors
+from stress_fusion.training.weights import load_tensors, read_card, save_tensors
 
 FORMAT_VERSION = 1
 Module = TypeVar("Module", bound=nn.Module)
@@ -24,8 +22,8 @@ def fingerprint(module: nn.Module) -> str:
     return hashlib.sha256(safetensors.torch.save(module.state_dict())).hexdigest()[:16]
 
 
-class Shelf:
-    """The modules of one run. Each file says whom it has seen, and what it reads."""
+class ModuleStore:
+    """The modules of one run. A file's card names its training people, and digests its inputs."""
 
     def __init__(
         self,
@@ -54,13 +52,10 @@ class Shelf:
             # Seeded by name, so that a module is the same whatever else is trained with it.
             torch.manual_seed(int(short_digest(self._seed, name)[:8], 16))
             module = build()
-            card = self._load(name, short_digest(reads), module)
+            reads = short_digest(reads)
+            card = self._load(name, reads, module)
             if card is None:
-                card = {
-                    "format": FORMAT_VERSION,
-                    "reads": short_digest(reads),
-                    "people": self._people,
-                }
+                card = {"format": FORMAT_VERSION, "reads": reads, "people": self._people}
                 self._notify(f"Trained {name}, to a loss of {fit(module):.3g}.")
             self._modules[name] = module.eval(), card
         found: Module = self._modules[name][0]
@@ -70,9 +65,7 @@ class Shelf:
         for path in filter(
             Path.is_file, (folder / f"{name}.safetensors" for folder in self._reuse)
         ):
-            tensors = load_tensors(path)
-            with safetensors.safe_open(path, "pt") as file:
-                card: dict[str, Any] = json.loads((file.metadata() or {}).get("card", "{}"))
+            tensors, card = load_tensors(path), dict(read_card(path) or {})
             if card.get("format") != FORMAT_VERSION:
                 raise StressFusionError(f"{path} is not a module that this release can read.")
             if card["reads"] != reads:
@@ -91,7 +84,4 @@ class Shelf:
     def save(self, folder: Path) -> None:
         """Write every module."""
         for name, (module, card) in self._modules.items():
-            with atomic_write(folder / f"{name}.safetensors", overwrite=True) as draft:
-                draft.write_bytes(
-                    safetensors.torch.save(module.state_dict(), {"card": json.dumps(card)})
-                )
+            save_tensors(module.state_dict(), folder / f"{name}.safetensors", card)

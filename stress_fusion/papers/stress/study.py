@@ -1,27 +1,34 @@
 """The stress paper's pipeline: training its modules in turn, and its two tables of results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Literal, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
-from stress_fusion.errors import Notify
-from stress_fusion.model.manifest import EncoderSpec, NetworkSpec
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.networks.registry import build_network
 from stress_fusion.papers.stress import fitting
-from stress_fusion.papers.stress.module_store import Shelf, fingerprint
+from stress_fusion.papers.stress.module_store import ModuleStore, fingerprint
 from stress_fusion.papers.stress.modules import Amodal, Autoencoder, Classifier, as_images
 from stress_fusion.papers.stress.network import FusionKind, StressPaperNetwork
 from stress_fusion.papers.stress.windows import Window, draw_frames, encode, windows_of
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import Recording
-from stress_fusion.training.stress import scores
+from stress_fusion.training.evaluation.leave_one_out import (
+    SCORE_COLUMNS,
+    Row,
+    Table,
+    each_person,
+    mean_scores,
+)
+from stress_fusion.training.recipe import Recipe
+from stress_fusion.training.stress.method import StressMethod, require_examples
 
 _FUSION_NAMES = {"early": "Early", "late": "Late", "amodal": "A-modal"}
 _VALIDATION_SHARE = 0.2
@@ -45,30 +52,42 @@ class Options(BaseModel):
     """The control for an evaluation: with the windows' labels shuffled, it must score chance."""
 
 
-class Study:
-    """What all folds share: the network's plan, and the labelled windows."""
+class Study(StressMethod):
+    """The paper's method, with what all folds share: the network's plan and the windows."""
 
-    def __init__(
-        self,
-        spec: NetworkSpec,
-        encoders: Mapping[str, EncoderSpec],
-        recordings: Sequence[Recording],
-        options: Options,
-        seed: int,
-    ) -> None:
-        self.spec, self.encoders, self.recordings = spec, encoders, recordings
-        self.options, self.seed = options, seed
-        self.plan = plan = self.network()
-        self.windows = [
-            window
-            for recording in recordings
-            for window in windows_of(recording, plan.window_ticks, plan.step_ticks)
-        ]
-        if options.shuffle_labels:
-            labels = np.random.default_rng(seed).permutation([x.label for x in self.windows])
+    options_type = Options
+
+    def __init__(self, recipe: Recipe, recordings: Sequence[Recording], notify: Notify) -> None:
+        super().__init__(recipe, recordings, notify)
+        self.plan = self.network()
+        ticks = self.plan.window_ticks, self.plan.step_ticks
+        self.windows = [window for item in self.recordings for window in windows_of(item, *ticks)]
+        if self.options.shuffle_labels:
+            labels = np.random.default_rng(self.seed).permutation([x.label for x in self.windows])
             self.windows = [
                 x._replace(label=int(y)) for x, y in zip(self.windows, labels, strict=True)
             ]
+
+    def choose_encoders(self, settings: dict[str, Any], available: list[str]) -> object:
+        return settings.setdefault("modalities", available)
+
+    def needs(self, settings: dict[str, Any]) -> list[list[str]]:
+        return [[*self.encoders]] if settings.get("fusion") == "early" else super().needs(settings)
+
+    def fit(self, folder: Path) -> StressPaperNetwork | None:
+        if self.options.shuffle_labels:
+            raise StressFusionError("options.shuffle_labels is a control for `evaluate` alone.")
+        fold, last = Fold(self), self.options.stop_after
+        for modality in self.plan.modalities:
+            fold.m1(modality)
+        if last == "m2":
+            fold.m2(self.plan.modalities)
+        network = fold.trained() if last == "m3" else None
+        fold.modules.save(folder)
+        return network
+
+    def leave_one_out(self) -> tuple[list[Table], dict[str, Array]]:
+        return _paper_tables(self)
 
     def network(self, **settings: object) -> StressPaperNetwork:
         """An untrained network, perhaps with other modalities or another fusion."""
@@ -81,12 +100,12 @@ class Study:
 class Fold:
     """Trains on everybody but the `held_out`, who are only ever passed through finished modules."""
 
-    def __init__(self, study: Study, notify: Notify, held_out: Sequence[str] = ()) -> None:
+    def __init__(self, study: Study, held_out: Sequence[str] = ()) -> None:
         self._study, self._options = study, study.options
         self._recordings = [item for item in study.recordings if item.group not in held_out]
         self._windows = [item for item in study.windows if item.recording.group not in held_out]
         people = {item.group for item in self._recordings}
-        self.shelf = Shelf(study.options.reuse, people, held_out, study.seed, notify)
+        self.modules = ModuleStore(study.options.reuse, people, held_out, study.seed, study.notify)
         self._codes: dict[tuple[Recording, str], tuple[Tensor, Tensor]] = {}
 
     def m1(self, modality: str) -> Autoencoder:
@@ -95,10 +114,10 @@ class Fold:
 
         def fit(m1: Autoencoder) -> float:
             frames = draw_frames(self._recordings, modality, shape, schedule.frames)
-            scores.require(len(frames) > 0, modality)
+            require_examples(len(frames) > 0, modality)
             return fitting.fit_m1(m1, frames, schedule)
 
-        return self.shelf.get(f"m1.{modality}", shape[1:], Autoencoder, fit)
+        return self.modules.get(f"m1.{modality}", shape[1:], Autoencoder, fit)
 
     def m2(self, modalities: Sequence[str]) -> Amodal:
         """The a-modal projection of some modalities."""
@@ -112,7 +131,7 @@ class Fold:
                 drives.append((codes.flatten(0, 1), present.repeat_interleave(codes.shape[1], 0)))
             return fitting.fit_m2(m2, drives, self._options.m2)
 
-        return self.shelf.get(f"m2.{'+'.join(modalities)}", reads, Amodal, fit)
+        return self.modules.get(f"m2.{'+'.join(modalities)}", reads, Amodal, fit)
 
     def trained(self, **settings: object) -> StressPaperNetwork:
         """A network with all its modules."""
@@ -129,16 +148,16 @@ class Fold:
         reads = below, network.window_ticks, list(network.frame_shapes.values()), gru.hidden_size
         name = "+".join(names) + f".{network.fusion}" * (len(names) > 1)
         build = partial(Classifier, gru.input_size, gru.hidden_size)  # type: ignore[arg-type]
-        network.m3[0] = self.shelf.get(f"m3.{name}", reads, build, partial(self._fit_m3, network))
+        network.m3[0] = self.modules.get(f"m3.{name}", reads, build, partial(self._fit_m3, network))
         return network
 
     def _fit_m3(self, network: StressPaperNetwork, m3: Classifier) -> float:
-        """The accuracy that weighs a late vote comes from training people whom this M3 skips."""
+        """Fit an M3 without some training people, on whom its weight in a late vote is measured."""
         (vectors,), able = self._inputs(network, self._windows)
         usable = able[:, 0].numpy() > 0
         labels = np.array([item.label for item in self._windows], int)
         groups = np.array([item.recording.group for item in self._windows])
-        scores.require_both_labels(labels[usable], " with ".join(network.modalities))
+        require_examples(len(set(labels[usable])) == 2, " with ".join(network.modalities))
         people = np.random.default_rng(self._study.seed).permutation(np.unique(groups[usable]))
         skipped = np.isin(groups, people[: max(round(_VALIDATION_SHARE * len(people)), 1)])
         if len(set(labels[usable & ~skipped])) < 2:
@@ -162,7 +181,7 @@ class Fold:
     def _inputs(
         self, network: StressPaperNetwork, windows: Sequence[Window]
     ) -> tuple[list[list[Tensor]], Tensor]:
-        """For each M3, each window's vectors; and which M3 can judge it, as live, at its end."""
+        """For each M3, each window's vectors; and which M3s have their inputs at its last tick."""
         streams = {
             recording: network.streams(*self._coded(recording, network.modalities))
             for recording in {item.recording for item in windows}
@@ -199,7 +218,7 @@ def _experiments(study: Study) -> dict[str, tuple[list[str], list[str]]]:
     return {key: item for key, item in found.items() if len(item[0]) > 1}
 
 
-def results(study: Study, notify: Notify) -> scores.Results:
+def _paper_tables(study: Study) -> tuple[list[Table], dict[str, Array]]:
     """Leave out each person in turn: each modality alone, and each fusion."""
     names, experiments = study.plan.modalities, _experiments(study)
     alone: dict[str, list[tuple[Array, Array]]] = {name: [] for name in names}
@@ -207,10 +226,8 @@ def results(study: Study, notify: Notify) -> scores.Results:
         (key, fusion): [] for fusion in get_args(FusionKind) for key in experiments
     }
     pictures: dict[str, list[Array]] = {name: [] for name in names}
-    people = scores.people_of(item.recording.group for item in study.windows)
-    for number, person in enumerate(people, 1):
-        notify(f"Leaving out {person} ({number} of {len(people)}).")
-        fold = Fold(study, notify, [person])
+    for person in each_person((item.recording.group for item in study.windows), study.notify):
+        fold = Fold(study, [person])
         own = [item for item in study.windows if item.recording.group == person]
         for name in names:
             having = [item for item in own if name in item.recording.encoders]
@@ -225,15 +242,15 @@ def results(study: Study, notify: Notify) -> scores.Results:
     def recordings(name: str) -> str:
         return "With audio" if study.encoders[name].kind == "audio_spectrum" else "All"
 
-    rows: list[scores.Row] = [(recordings(x), x, *scores.mean_scores(alone[x])) for x in names]
-    columns: tuple[str, ...] = ("Recordings", "Modality", *scores.SCORE_COLUMNS)
-    tables = [scores.Table("Each modality alone", columns, rows)]
+    rows: list[Row] = [(recordings(x), x, *mean_scores(alone[x])) for x in names]
+    columns: tuple[str, ...] = ("Recordings", "Modality", *SCORE_COLUMNS)
+    tables = [Table("Each modality alone", columns, rows)]
     if fused:
-        means = {key: scores.mean_scores(found) for key, found in fused.items()}
+        means = {key: mean_scores(found) for key, found in fused.items()}
         rows = [
             (key, _FUSION_NAMES[fusion], *row, fmean(means[k, fusion][0] for k in experiments))
             for (key, fusion), row in means.items()
         ]
-        columns = ("Recordings", "Fusion", *scores.SCORE_COLUMNS, "Avg Acc")
-        tables.append(scores.Table("Fusion", columns, rows))
-    return scores.Results(tables, {k: np.concatenate(v, 1) for k, v in pictures.items() if v})
+        columns = ("Recordings", "Fusion", *SCORE_COLUMNS, "Avg Acc")
+        tables.append(Table("Fusion", columns, rows))
+    return tables, {k: np.concatenate(v, 1) for k, v in pictures.items() if v}

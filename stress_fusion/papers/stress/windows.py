@@ -11,7 +11,7 @@ from torch import Tensor
 from stress_fusion.papers.stress.modules import CODE, Autoencoder
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training.dataset import Recording
-from stress_fusion.training.stress.scores import stress_labels
+from stress_fusion.training.stress.method import stress_labels
 
 _CHUNK_FRAMES = 120
 

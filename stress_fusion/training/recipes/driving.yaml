@@ -1,11 +1,5 @@
 description: Our multi-task network from scratch, on motion, objects and LiDAR
-encoders:
-  camera: {kind: objects, settings: {camera: front}}
-  camera_left: {kind: objects, settings: {camera: left}}
-  camera_right: {kind: objects, settings: {camera: right}}
-  lidar: {kind: lidar}
-  imu_gps: {kind: imu_gps}
-  can: {kind: can}
+encoders: driving
 networks:
   driving:
     architecture: driving

@@ -1,1 +1,1 @@
-"""Recipes with ``method: stress``: our physiology model, and the stress paper's pipeline."""
+"""Recipes with ``method: stress``, and the method of our physiology model."""

@@ -1,9 +1,13 @@
 """Fitting and testing the physiology heads, on recordings whose starts are cut at random."""
 
+import os
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,13 +23,20 @@ from stress_fusion.encoders.physiology.baseline import (
     SYSTEMS,
     Baseline,
 )
-from stress_fusion.errors import Notify
 from stress_fusion.inference.heads import sigmoid
-from stress_fusion.networks.physiology import PhysiologyNetwork
+from stress_fusion.networks.base import StreamingNetwork, Tensors
+from stress_fusion.networks.registry import build_network
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training.dataset import Recording
-from stress_fusion.training.stress import scores
+from stress_fusion.training.evaluation.leave_one_out import (
+    SCORE_COLUMNS,
+    Row,
+    Table,
+    each_person,
+    mean_scores,
+)
+from stress_fusion.training.stress.method import StressMethod, require_examples, stress_labels
 
 _BITS = {system: 1 << bit for bit, system in enumerate(HEAD_MEASURES)}
 _ANY_HEART = _BITS["heart"] | _BITS["pulse"]
@@ -33,6 +44,8 @@ _CUE_BITS = np.array([_BITS.get(MEASURES[name][0], 0) for name, _, _ in CUES])
 _IS_RELATIVE = np.array([view in RELATIVE_VIEWS for _, view, _ in CUES])
 _WHOLE, _OPENING_CUT = 0, 1
 _SETTLING_S = 20
+_CUT_COLUMNS = ("Rec, opening cut", "Rec, random cut")
+_COLUMNS = ("Recordings with", "Using", "People", *SCORE_COLUMNS, *_CUT_COLUMNS)
 _EXAMPLE = np.dtype([("cues", "f4", len(CUES)), ("head", "i1"), ("label", "i1"), ("cut", "i1")])
 
 
@@ -47,9 +60,9 @@ class Options(BaseModel):
     """The time between examples."""
     ridge: float = Field(default=0.03, gt=0)
     steady_logit: float = Field(default=-1.0, le=0)
-    """The most that a head may say of a typical calm body that stays at its own baseline."""
+    """The highest logit that a head may give a typical calm body at its own baseline."""
     own_weight: float = Field(default=3.0, gt=0)
-    """How much more a head heeds a study that has its own kind of heart sensor."""
+    """The weight, against 1, of a study that has the head's own kind of heart sensor."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +75,8 @@ class Examples:
     rows: Array
 
 
-def signals_of(head: int) -> list[str]:
-    """The signals that a head reads."""
-    return [SYSTEMS[system] for system, bit in _BITS.items() if head & bit]
+def _signal_names(head: int) -> str:
+    return ", ".join(SYSTEMS[system] for system, bit in _BITS.items() if head & bit)
 
 
 def _systems(head: Array | int) -> Array:
@@ -74,8 +86,8 @@ def _systems(head: Array | int) -> Array:
 
 def examples_of(recording: Recording, encoder: str, options: Options, seed: int) -> Examples:
     """Run the personal baseline afresh from each start, as if the recording began there."""
-    random = np.random.default_rng([seed, zlib.crc32(recording.name.encode())])
-    stored, labels = recording.features(encoder), scores.stress_labels(recording)
+    random = np.random.default_rng([seed, zlib.crc32(os.fsencode(recording.name))])
+    stored, labels = recording.features(encoder), stress_labels(recording)
     parts = [np.zeros(0, _EXAMPLE)]
     for drive in recording.drives:
         ticks = np.arange(recording.ticks[drive][0], recording.ticks[drive][-1] + 1, TICK_HZ)
@@ -106,7 +118,7 @@ def _from_starts(measures: Array, labels: Array, starts: Array, every_s: int) ->
 
 
 class Heads:
-    """Logistic regressions whose weights cannot be negative: no cue may turn its meaning round.
+    """A logistic regression for each set of signals. No cue's weight can be negative.
 
     A head learns from every study that has its systems, each study and class weighing the same.
     """
@@ -114,7 +126,7 @@ class Heads:
     def __init__(self, examples: Sequence[Examples], options: Options) -> None:
         self._options = options
         self._rows = np.concatenate([item.rows for item in examples])
-        scores.require_both_labels(self._rows["label"], "the physiological signals")
+        require_examples(len(np.unique(self._rows["label"])) == 2, "the physiological signals")
         self._study = np.concatenate([np.full(len(item.rows), item.study) for item in examples])
         cues = np.ma.masked_invalid(self._rows["cues"].astype(float))
         calm = np.ma.median(cues[self._rows["label"] == 0], axis=0).filled(0)
@@ -126,8 +138,8 @@ class Heads:
     def _standard(self, rows: Array) -> Array:
         return np.nan_to_num((rows["cues"] - self.centre) / self.scale)
 
-    def _teachers(self, head: int) -> tuple[int, Array] | None:
-        """The most of a head's systems for which there are examples of both classes, and those."""
+    def _training_rows(self, head: int) -> tuple[int, Array] | None:
+        """The largest set of a head's systems with examples of both classes, and their mask."""
         wanted, had = int(_systems(head)), _systems(self._rows["head"])
         parts = [part for part in range(1, HEAD_COUNT) if part & wanted == part]
         for part in sorted(parts, key=int.bit_count, reverse=True):
@@ -140,13 +152,13 @@ class Heads:
         """A head's bias, then the weight of each cue."""
         if head not in self._fitted:
             self._fitted[head] = np.zeros(1 + len(CUES))
-            if found := self._teachers(head):
+            if found := self._training_rows(head):
                 systems, chosen = found
                 columns = np.flatnonzero(_CUE_BITS & systems == _CUE_BITS)
                 labels, study = self._rows["label"][chosen], self._study[chosen]
                 kind = 2 * study + labels
-                heeded = np.where(study & head == head, self._options.own_weight, 1)
-                shares = heeded / np.bincount(kind)[kind]
+                study_weights = np.where(study & head == head, self._options.own_weight, 1)
+                shares = study_weights / np.bincount(kind)[kind]
                 shares /= 2 * np.bincount(labels, shares)[labels]
                 cues = self._cues[np.ix_(chosen, columns)]
                 fitted = _fit(cues, labels, shares, self._options)
@@ -163,13 +175,13 @@ class Heads:
                 )
         return result
 
-    def copy_to(self, network: PhysiologyNetwork) -> None:
-        """Give a network these weights."""
-        table = torch.tensor(np.array([self.weights(head) for head in range(HEAD_COUNT)]))
-        taught = torch.tensor([self._teachers(head) is not None for head in range(HEAD_COUNT)])
-        centre, scale = torch.tensor(self.centre), torch.tensor(self.scale)
-        fitted = {"bias": table[:, 0], "weight": table[:, 1:]}
-        network.load_state_dict({"centre": centre, "scale": scale, "taught": taught, **fitted})
+    def state_dict(self) -> Tensors:
+        """The weights of a `PhysiologyNetwork`."""
+        table = np.array([self.weights(head) for head in range(HEAD_COUNT)])
+        taught = [self._training_rows(head) is not None for head in range(HEAD_COUNT)]
+        arrays = {"centre": self.centre, "scale": self.scale, "taught": taught}
+        arrays |= {"bias": table[:, 0], "weight": table[:, 1:]}
+        return {name: torch.tensor(values) for name, values in arrays.items()}
 
 
 def _fit(cues: Array, labels: Array, shares: Array, options: Options) -> Array:
@@ -193,8 +205,8 @@ def _subsets(study: int) -> list[int]:
     return [sum(c) for size in range(len(parts), 0, -1) for c in combinations(parts, size)]
 
 
-def _row(tested: Sequence[tuple[Examples, Array]]) -> tuple[float, ...]:
-    """The whole recordings' scores; then balanced accuracy with the two kinds of cut."""
+def _row(study: int, using: int, tested: Sequence[tuple[Examples, Array]]) -> Row:
+    """`_COLUMNS`: the whole recordings' scores, then balanced accuracy with each kind of cut."""
 
     def scored(is_chosen: Callable[[Array], Array]) -> tuple[float, ...]:
         people: dict[str, list[Array]] = {}
@@ -203,47 +215,50 @@ def _row(tested: Sequence[tuple[Examples, Array]]) -> tuple[float, ...]:
             people.setdefault(item.person, []).append(
                 np.array([item.rows["label"], logits])[:, chosen]
             )
-        return scores.mean_scores([tuple(np.hstack(parts)) for parts in people.values()])
+        return mean_scores([tuple(np.hstack(parts)) for parts in people.values()])
 
-    balanced = scores.SCORE_COLUMNS.index("Rec")
+    balanced = SCORE_COLUMNS.index("Rec")
     opening, random = scored(lambda c: c == _OPENING_CUT), scored(lambda c: c > _OPENING_CUT)
-    return (*scored(lambda cut: cut == _WHOLE), opening[balanced], random[balanced])
+    names = _signal_names(study), _signal_names(using), len({item.person for item, _ in tested})
+    return (*names, *scored(lambda cut: cut == _WHOLE), opening[balanced], random[balanced])
 
 
-def tables(
-    examples: Sequence[Examples],
-    options: Options,
-    notify: Notify,
-) -> list[scores.Table]:
-    """Leave out each person in turn, and then each study."""
-    tested: dict[tuple[int, int], list[tuple[Examples, Array]]] = {}
-    people = scores.people_of(item.person for item in examples)
-    for number, person in enumerate(people, 1):
-        notify(f"Leaving out {person} ({number} of {len(people)}).")
-        heads = Heads([item for item in examples if item.person != person], options)
-        for item in examples:
-            for using in _subsets(item.study) if item.person == person else ():
-                tested.setdefault((item.study, using), []).append(
-                    (item, heads.logits(item.rows, using))
-                )
+class PhysiologyMethod(StressMethod):
+    """Fits the heads of a `PhysiologyNetwork`."""
 
-    def name(head: int) -> str:
-        return ", ".join(signals_of(head))
+    options_type = Options
 
-    cuts = ("Rec, opening cut", "Rec, random cut")
-    columns = ("Recordings with", "Using", "People", *scores.SCORE_COLUMNS, *cuts)
-    rows: list[scores.Row] = [
-        (name(study), name(using), len({item.person for item, _ in found}), *_row(found))
-        for (study, using), found in tested.items()
-    ]
-    result = [scores.Table("Leaving out one person", columns, rows)]
-    rows = []
-    for study in dict.fromkeys(study for study, _ in tested):
-        own = [item for item in examples if item.study == study]
-        absent = {item.person for item in own}
-        others = [item for item in examples if item.person not in absent]
-        if {0, 1} <= {label for item in others for label in np.unique(item.rows["label"])}:
-            heads = Heads(others, options)
-            found = [(item, heads.logits(item.rows)) for item in own]
-            rows.append((name(study), name(study), len(absent), *_row(found)))
-    return result + [scores.Table("Leaving out one study", columns, rows)] * bool(rows)
+    def choose_encoders(self, settings: dict[str, Any], available: list[str]) -> object:
+        return [settings.setdefault("encoder", (available or ["physiology"])[0])]
+
+    def _examples(self) -> list[Examples]:
+        (encoder,) = self.encoders
+        found = [examples_of(item, encoder, self.options, self.seed) for item in self.recordings]
+        found = [item for item in found if len(item.rows)]
+        require_examples(bool(found), "the physiological signals")
+        return found
+
+    def fit(self, folder: Path) -> StreamingNetwork:
+        network = build_network(self.spec, self.encoders)
+        network.load_state_dict(Heads(self._examples(), self.options).state_dict())
+        return network
+
+    def leave_one_out(self) -> tuple[list[Table], dict[str, Array]]:
+        """Leave out each person in turn, and then each study."""
+        examples = self._examples()
+        tested: dict[tuple[int, int], list[tuple[Examples, Array]]] = defaultdict(list)
+        for person in each_person((item.person for item in examples), self.notify):
+            heads = Heads([item for item in examples if item.person != person], self.options)
+            for item in examples:
+                for using in _subsets(item.study) if item.person == person else ():
+                    tested[item.study, using].append((item, heads.logits(item.rows, using)))
+        rows = [_row(*key, found) for key, found in tested.items()]
+        tables, rows = [Table("Leaving out one person", _COLUMNS, rows)], []
+        for study in dict.fromkeys(study for study, _ in tested):
+            own = [item for item in examples if item.study == study]
+            absent = {item.person for item in own}
+            others = [item for item in examples if item.person not in absent]
+            if {0, 1} <= {label for item in others for label in np.unique(item.rows["label"])}:
+                heads = Heads(others, self.options)
+                rows.append(_row(study, study, [(x, heads.logits(x.rows)) for x in own]))
+        return tables + [Table("Leaving out one study", _COLUMNS, rows)] * bool(rows), {}

@@ -6,8 +6,8 @@ from rosbag_tools.labels.files import read_labels
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.training.dataset import load_dataset
-from stress_fusion.training.evaluation import predict
-from stress_fusion.training.metrics import score
+from stress_fusion.training.evaluation.metrics import score
+from stress_fusion.training.evaluation.predictions import predict
 
 
 @pytest.fixture(scope="module")

@@ -5,17 +5,7 @@ import subprocess
 import sys
 
 from rosbag_tools.detection import detect
-from rosbag_tools.results import EventRow
-from rosbag_tools.simulator.demo import beside_truth
-from stress_fusion.labels import Span
 from stress_fusion.runtime import Runtime
-
-
-def test_events_are_paired_with_the_truth_once():
-    turn, stop = Span(1, 4, "goal", "left_turn"), Span(8, 9, "action", "stop")
-    first, again = (EventRow(start_s, start_s + 1, *turn[2:], 0.9) for start_s in (1.5, 3))
-    pairs = beside_truth([turn, stop], [first, again])
-    assert pairs == [(turn, first), (None, again), (stop, None)]
 
 
 def test_the_demo_finds_what_happens_in_its_drive(tmp_path):

@@ -12,7 +12,6 @@ from command_line import run
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
-from stress_fusion.model.manifest import NetworkSpec
 from stress_fusion.papers.stress import fitting
 from stress_fusion.papers.stress import study as paper
 from stress_fusion.papers.stress.module_store import fingerprint
@@ -21,7 +20,7 @@ from stress_fusion.papers.stress.windows import Window, windows_of
 from stress_fusion.training.dataset import load_dataset
 from stress_fusion.training.episodes import Episode
 from stress_fusion.training.recipe import load_recipe
-from stress_fusion.training.stress.method import leave_one_out
+from stress_fusion.training.stress.method import stress_method
 
 RECIPE = """
 extends: stress-paper
@@ -59,8 +58,8 @@ def home(tmp_path_factory):
 
 def accuracies(home, *overrides):
     recipe = load_recipe(home / "small.yaml", overrides)
-    results = leave_one_out(recipe, load_dataset(home / "set"), lambda text: None)
-    return {row[:2]: row[2] for table in results.tables for row in table.rows}
+    tables, _ = stress_method(recipe, load_dataset(home / "set"), lambda text: None).leave_one_out()
+    return {row[:2]: row[2] for table in tables for row in table.rows}
 
 
 def train(home, out, *overrides):
@@ -68,11 +67,8 @@ def train(home, out, *overrides):
     return run("train", home / "set", "--recipe", home / "small.yaml", "--out", out, *options)
 
 
-def study_of(home, recordings, modalities=("thermal", "audio")):
-    recipe = load_recipe(home / "small.yaml")
-    settings = recipe.networks["stress"].settings | {"modalities": list(modalities)}
-    spec = NetworkSpec(architecture="stress_paper", settings=settings, layers={})
-    return paper.Study(spec, recipe.encoders, recordings, paper.Options(**recipe.options), 0)
+def study_of(home, recordings):
+    return paper.Study(load_recipe(home / "small.yaml", [TWO]), recordings, lambda text: None)
 
 
 def test_the_video_paths_and_all_fusions_learn_a_planted_signal(home):
@@ -91,10 +87,7 @@ def test_with_shuffled_labels_they_score_chance(home):
 
 def test_nothing_of_the_held_out_person_reaches_a_module(home):
     recordings = load_dataset(home / "set")
-    folds = [
-        paper.Fold(study_of(home, chosen), lambda text: None, ["p2"])
-        for chosen in (recordings, recordings[:2])
-    ]
+    folds = [paper.Fold(study_of(home, chosen), ["p2"]) for chosen in (recordings, recordings[:2])]
     for fusion in ("early", "late", "amodal"):
         assert len({fingerprint(fold.trained(fusion=fusion)) for fold in folds}) == 1
 
@@ -103,7 +96,7 @@ def test_nothing_of_the_held_out_person_reaches_a_module(home):
 def test_the_stream_decides_as_the_windows_of_training_do(home, fusion):
     recording, *_ = recordings = load_dataset(home / "set")
     study = study_of(home, recordings)
-    fold = paper.Fold(study, lambda text: None)
+    fold = paper.Fold(study)
     network, part = fold.trained(fusion=fusion), slice(42, 72)
     seen = Episode(recording, study.encoders, network.inputs).observation(part)
     with torch.no_grad():

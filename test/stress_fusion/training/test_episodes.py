@@ -9,11 +9,11 @@ from stress_fusion.inference.observer import Observer, observation_shapes
 from stress_fusion.labels import Span
 from stress_fusion.model.manifest import LabelSpec, LayerSpec
 from stress_fusion.training import episodes
-from stress_fusion.training.batches import Lesson, Sampler, Segment, collate
+from stress_fusion.training.batches import LabelledEpisode, Sampler, Segment, collate
 from stress_fusion.training.dataset import FeatureArrays, write_recording
 from stress_fusion.training.episodes import Episode
 from stress_fusion.training.recipe import Training, View
-from stress_fusion.training.targets import mirrored, stretches, teaching
+from stress_fusion.training.targets import active_stretches, mirrored, training_targets
 
 SHAPES = observation_shapes(DRIVING_ENCODERS)
 INPUTS = {name: SHAPES[name] for name in ("motion", "can", "can_known", "imu_gps_known")}
@@ -45,8 +45,8 @@ def test_an_episode_and_its_batch_are_what_the_vehicle_observes(tmp_path, delay,
         if made in rows and made % every == 0:
             arrived["can"] = Feature(made, int(rows[made]["stamp_ns"]), rows[made]["values"])
         expected.append(observer.step(tick, arrived).arrays)
-    lesson = Lesson.of(episode, {"goal": layer(left_turn="can")})
-    batch = collate([Segment(lesson, 0, slice(0, 30), True)], Training(ticks=40), CPU)
+    labelled = LabelledEpisode(episode, {"goal": layer(left_turn="can")})
+    batch = collate([Segment(labelled, 0, slice(0, 30), True)], Training(ticks=40), CPU)
     for name, values in episode.observation(slice(0, 30)).items():
         np.testing.assert_array_equal(values, [item[name] for item in expected])
         np.testing.assert_array_equal(batch.observation[name][0, :30], values)
@@ -76,16 +76,24 @@ def test_what_is_not_annotated_or_cannot_be_told_shares_the_background(tmp_path)
     episode = episode_of(tmp_path, spans, {"goal": ["left_turn", "right_turn", "crosswalk"]})
     goal = layer(left_turn="can", right_turn="can", merge="can", crosswalk="camera")
     nothing, left = [1, 0, 0, 1, 1], [0, 1, 0, 0, 0]
-    taught = teaching(episode, {"goal": goal, "action": layer(stop="can")})
+    taught = training_targets(episode, {"goal": goal, "action": layer(stop="can")})
     assert taught["goal"].tolist() == [nothing, left, nothing, nothing, nothing, [-1] * 5]
     assert (taught["action"] == -1).all()
-    assert teaching(episode, {"goal": goal}, mirror=True)["goal"][1].tolist() == [0, 0, 1, 0, 0]
+    assert training_targets(episode, {"goal": goal}, mirror=True)["goal"][1].tolist() == [
+        0,
+        0,
+        1,
+        0,
+        0,
+    ]
 
 
 def test_attention_is_taught_label_by_label(tmp_path):
     spans = [Span(0, 1, "attention", "sign"), Span(0.4, 0.45, "attention", "vehicle")]
     episode = episode_of(tmp_path, spans, {"attention": ["sign", "vehicle"]})
-    taught = teaching(episode, {"attention": layer(sign="can", vehicle="can", cyclist="can")})
+    taught = training_targets(
+        episode, {"attention": layer(sign="can", vehicle="can", cyclist="can")}
+    )
     assert taught["attention"][1:4].tolist() == [[1, 0, -1], [1, 1, -1], [0, 0, -1]]
 
 
@@ -96,29 +104,34 @@ def test_mirrored_labels():
 
 def test_a_network_starts_afresh_after_its_inputs_were_gone(tmp_path):
     episode = episode_of(tmp_path, speed=[5.0] * 3 + [np.nan] * 6 + [5.0] * 3)
-    assert stretches(episode, {"goal": layer(merge="can")}) == [slice(0, 6), slice(9, 12)]
+    assert active_stretches(episode, {"goal": layer(merge="can")}) == [slice(0, 6), slice(9, 12)]
 
 
-def lessons_of(tmp_path, weights):
+def labelled_episodes(tmp_path, weights):
     layers = {"goal": layer(left_turn="can", right_turn="can")}
     return [
-        Lesson.of(Episode(toy_recording(tmp_path, i), DRIVING_ENCODERS, INPUTS), layers, False, x)
+        LabelledEpisode(
+            Episode(toy_recording(tmp_path, i), DRIVING_ENCODERS, INPUTS), layers, False, x
+        )
         for i, x in enumerate(weights)
     ]
 
 
 def test_carried_segments_follow_each_other_to_the_end_of_a_drive(tmp_path):
-    sampler = Sampler(lessons_of(tmp_path, [1, 1]), Training(batch=1, carry_state=True))
-    segments = [sampler.next()[0] for _ in range(12)]
+    sampler = Sampler(labelled_episodes(tmp_path, [1, 1]), Training(batch=1, carry_state=True))
+    segments = [sampler.at(step)[0] for step in range(1, 13)]
     restart = next(index for index, item in enumerate(segments) if index and item.fresh)
     walked = [(item.start, item.fresh) for item in segments[restart : restart + 4]]
     assert walked == [(0, True), (90, False), (180, False), (0, True)]
 
 
 def test_windows_follow_the_weights_and_are_taught_only_once_warm(tmp_path):
-    lessons, training = lessons_of(tmp_path, [3, 1]), Training(batch=400, ticks=30, warm_up=10)
-    segments = Sampler(lessons, training).next()
-    assert 270 < sum(item.lesson is lessons[0] for item in segments) < 330
+    labelled, training = (
+        labelled_episodes(tmp_path, [3, 1]),
+        Training(batch=400, ticks=30, warm_up=10),
+    )
+    segments = Sampler(labelled, training).at(1)
+    assert 270 < sum(item.source is labelled[0] for item in segments) < 330
     taught = ~collate(segments, training, CPU).labels["goal"].isnan().any(-1)
     assert taught.sum(1).tolist() == [20 if item.start else 30 for item in segments]
     assert taught[:, 10:].all()

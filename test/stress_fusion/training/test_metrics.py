@@ -6,7 +6,13 @@ import pytest
 from stress_fusion.labels import Span
 from stress_fusion.model.manifest import LabelSpec, LayerSpec
 from stress_fusion.training.dataset import write_recording
-from stress_fusion.training.metrics import Prediction, average_precision, flat_scores, score
+from stress_fusion.training.evaluation.metrics import (
+    Prediction,
+    average_precision,
+    flat_scores,
+    pair_events,
+    score,
+)
 
 LAYERS = {"goal": LayerSpec(labels={"left_turn": LabelSpec(needs=[["can"]])})}
 
@@ -23,6 +29,12 @@ def test_average_precision_by_hand():
     assert average_precision(true, np.array([0.9, 0.8, 0.7, 0.1])) == pytest.approx(5 / 6)
     assert average_precision(true, np.full(4, np.nan)) == 0.5
     assert math.isnan(average_precision(np.zeros(4, bool), np.zeros(4)))
+
+
+def test_events_are_paired_with_the_truth_once():
+    turn, stop, first, again = range(1, 4), range(8, 9), range(1, 2), range(3, 5)
+    pairs = pair_events([turn, stop], [first, again], lambda true, event: event.start in true)
+    assert pairs == [(turn, first), (None, again), (stop, None)]
 
 
 def test_events_are_matched_once_and_timed_by_their_announcement(tmp_path):

@@ -10,7 +10,8 @@ from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.training.dataset import load_dataset
 from stress_fusion.training.recipe import load_recipe
-from stress_fusion.training.stress.method import leave_one_out, physiology
+from stress_fusion.training.stress import physiology
+from stress_fusion.training.stress.method import stress_method
 
 RECIPE = "stress-physiology"
 
@@ -34,7 +35,8 @@ def detected(bag, out, *options):
 
 
 def test_people_and_studies_are_left_out_in_turn(home):
-    people, studies = leave_one_out(load_recipe(RECIPE), load_dataset(home / "set"), print).tables
+    method = stress_method(load_recipe(RECIPE), load_dataset(home / "set"), print)
+    (people, studies), _ = method.leave_one_out()
     both = "skin_conductance, heart_rate"
     assert [row[1] for row in people.rows] == ["heart_rate", both, *both.split(", ")]
     assert [row[0] for row in studies.rows] == ["heart_rate", both]
@@ -43,7 +45,7 @@ def test_people_and_studies_are_left_out_in_turn(home):
 
 def test_one_person_cannot_be_left_out(home):
     with pytest.raises(StressFusionError, match="two people"):
-        leave_one_out(load_recipe(RECIPE), load_dataset(home / "set")[:1], print)
+        stress_method(load_recipe(RECIPE), load_dataset(home / "set")[:1], print).leave_one_out()
 
 
 def test_a_cut_start_has_a_baseline_of_its_own(home):

@@ -16,12 +16,12 @@ from stress_fusion.model import load_model
 from stress_fusion.model.manifest import EncoderSpec, LabelSpec, LayerSpec
 from stress_fusion.networks.base import StreamingNetwork
 from stress_fusion.training.calibration import calibrate
-from stress_fusion.training.cross_validation import fold_models
 from stress_fusion.training.dataset import FeatureArrays, write_recording
 from stress_fusion.training.episodes import Episode
-from stress_fusion.training.evaluation import predict
+from stress_fusion.training.evaluation.cross_validation import fold_models
+from stress_fusion.training.evaluation.metrics import flat_scores, score
+from stress_fusion.training.evaluation.predictions import predict
 from stress_fusion.training.export import export
-from stress_fusion.training.metrics import flat_scores, score
 from stress_fusion.training.planning import hold_out
 from stress_fusion.training.recipe import LayerRecipe, Recipe, View, load_recipe
 from stress_fusion.training.targets import truth
@@ -220,7 +220,7 @@ def test_calibration_mends_a_shy_network_but_not_what_the_recipe_fixes(model, so
 
 def test_folds_keep_groups_apart(source):
     recordings = [x.changed(group=f"driver {i % 2}") for i, x in enumerate(source.recordings)]
-    folds = fold_models(toy_recipe(steps=1, hold_out=0), Source("all", recordings), folds=None)
+    folds = fold_models(toy_recipe(steps=1, hold_out=0), Source("all", recordings), folds=0)
     found = [(m.manifest.networks["toy"].training_data[0][:6], len(unseen)) for m, unseen in folds]
     assert found == [("all: 2", 3), ("all: 3", 2)]
 

@@ -1,9 +1,9 @@
 """Scores: average precision tick by tick as in the HDD paper, and how well events are found."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_S, tick_at_or_after
 from stress_fusion.training.dataset import Recording
 from stress_fusion.training.targets import OPEN, PRESENT, annotated_labels, true_runs, truth
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Prediction(NamedTuple):
@@ -160,17 +163,25 @@ def reported_events(prediction: Prediction) -> dict[tuple[str, str], list[Report
     return found
 
 
+def pair_events(
+    true: Iterable[T], reported: Iterable[R], overlap: Callable[[T, R], bool]
+) -> list[tuple[T | None, R | None]]:
+    """Each reported event with the first unmatched true one that it overlaps; then those missed."""
+    missed = list(true)
+    pairs: list[tuple[T | None, R | None]] = []
+    for event in reported:
+        index = next((i for i, item in enumerate(missed) if overlap(item, event)), None)
+        pairs.append((None if index is None else missed.pop(index), event))
+    return pairs + [(item, None) for item in missed]
+
+
 def match_events(true: Array, reported: Iterable[Reported]) -> EventScore:
     """Score events against a label's truth. One in a stretch that is left open is not false."""
-    unmatched = true_runs(true == PRESENT)
-    true_count, reported_count, delays_s = len(unmatched), 0, []
-    for first, end, announced in reported:
-        match = next((run for run in unmatched if run.start < end and first < run.stop), None)
-        if match:
-            unmatched.remove(match)
-            delays_s.append((announced - match.start) * TICK_S)
-        reported_count += bool(match or (true[first:end] != OPEN).all())
-    return EventScore(true_count, reported_count, tuple(delays_s))
+    runs = true_runs(true == PRESENT)
+    pairs = pair_events(runs, reported, lambda run, x: run.start < x.end and x.first < run.stop)
+    delays_s = tuple((x.announced - run.start) * TICK_S for run, x in pairs if run and x)
+    false = sum(bool((true[x.first : x.end] != OPEN).all()) for run, x in pairs if x and not run)
+    return EventScore(len(runs), len(delays_s) + false, delays_s)
 
 
 def event_scores(

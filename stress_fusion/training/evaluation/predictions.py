@@ -1,6 +1,7 @@
 """Running a model over a dataset's recordings, as the vehicle would. This needs no torch."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,25 +15,13 @@ from stress_fusion.runtime import Graph, Runtime
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import Recording
 from stress_fusion.training.episodes import Episode
-from stress_fusion.training.metrics import Prediction
+from stress_fusion.training.evaluation.metrics import Prediction
 from stress_fusion.training.recipe import View
-from stress_fusion.training.targets import stretches
+from stress_fusion.training.targets import active_stretches
 
-CHUNK_TICKS = 256
-
-
-def chunks(stretch: slice) -> Iterator[slice]:
-    """A stretch of ticks in parts that are small enough to hold in memory."""
-    for start in range(stretch.start, stretch.stop, CHUNK_TICKS):
-        yield slice(start, min(start + CHUNK_TICKS, stretch.stop))
-
-
-def blank_logits(episode: Episode, layers: Mapping[str, LayerSpec]) -> dict[str, Array]:
-    """Room for each layer's logits."""
-    return {
-        name: np.zeros((len(episode), len(spec.labels) + is_exclusive(name)), np.float32)
-        for name, spec in layers.items()
-    }
+Observations = Iterable[Mapping[str, Array]]
+"""The successive parts of one drive, each small enough to hold in memory."""
+_PART_TICKS = 256
 
 
 def check_encoders(encoders: Mapping[str, EncoderSpec], recordings: Iterable[Recording]) -> None:
@@ -54,6 +43,24 @@ def check_encoders(encoders: Mapping[str, EncoderSpec], recordings: Iterable[Rec
                 )
 
 
+def episode_logits(
+    episode: Episode,
+    layers: Mapping[str, LayerSpec],
+    run: Callable[[Observations], Mapping[str, Array]],
+) -> dict[str, Array]:
+    """Each layer's logits at each tick, where `run` takes a network through one stretch."""
+    logits = {
+        name: np.zeros((len(episode), len(spec.labels) + is_exclusive(name)), np.float32)
+        for name, spec in layers.items()
+    }
+    for stretch in active_stretches(episode, layers):
+        edges = [*range(stretch.start, stretch.stop, _PART_TICKS), stretch.stop]
+        outputs = run(map(episode.observation, map(slice, edges, edges[1:])))
+        for layer, values in logits.items():
+            values[stretch] = outputs[layer]
+    return logits
+
+
 def prediction_from(
     episode: Episode, layers: Mapping[str, LayerSpec], logits: Mapping[str, Array]
 ) -> Prediction:
@@ -65,7 +72,7 @@ def prediction_from(
     return Prediction(episode.recording, layers, result)
 
 
-def step_graph(graph: Graph, observations: Iterable[Mapping[str, Array]]) -> dict[str, Array]:
+def run_graph(graph: Graph, observations: Observations) -> dict[str, Array]:
     """Run an exported network tick by tick through the parts of one drive."""
     state = np.zeros(graph.inputs["state"], np.float32)
     steps = []
@@ -94,11 +101,7 @@ def predict(
         inputs = {key: shape[2:] for key, shape in graph.inputs.items() if key != "state"}
         for recording, result in zip(recordings, results, strict=True):
             episode = Episode(recording, encoders, inputs, view)
-            logits = blank_logits(episode, network.layers)
-            for stretch in stretches(episode, network.layers):
-                outputs = step_graph(graph, map(episode.observation, chunks(stretch)))
-                for layer, values in logits.items():
-                    values[stretch] = outputs[layer]
+            logits = episode_logits(episode, network.layers, partial(run_graph, graph))
             result.update(prediction_from(episode, network.layers, logits).probabilities)
     layers = model.manifest.layers
     return [Prediction(item, layers, x) for item, x in zip(recordings, results, strict=True)]

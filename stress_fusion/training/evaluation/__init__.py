@@ -1,0 +1,1 @@
+"""Scoring models and recipes. Only cross-validation needs torch."""
