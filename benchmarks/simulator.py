@@ -15,7 +15,7 @@ import numpy as np
 
 from rosbag_tools.simulator import streams
 from rosbag_tools.simulator.actors import KINDS, Actors
-from rosbag_tools.simulator.camera import HEIGHT, WIDTH, Camera, hidden
+from rosbag_tools.simulator.camera import HEIGHT, WIDTH, Camera, occlusion
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import DEFAULT_SENSORS, write_bag
 from stress_fusion.encoders.base import fields
@@ -80,7 +80,9 @@ def recall() -> None:
         band = np.searchsorted(RANGES_M, np.hypot(actors.x_m, actors.y_m))
         whole = ((boxes[:, :2] > 0) & (boxes[:, 2:] < (WIDTH, HEIGHT))).all(axis=1)
         iou = overlaps(boxes, found["corners"])[0]
-        for row in np.flatnonzero(whole & (hidden(actors, boxes) < 0.2) & (band < len(RANGES_M))):
+        for row in np.flatnonzero(
+            whole & (occlusion(actors, boxes) < 0.2) & (band < len(RANGES_M))
+        ):
             kind = KINDS[actors.kind[row]]
             if kind not in GROUP_OF or (
                 kind.endswith(("sign", "light")) and not actors.facing[row]

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from rosbag_tools.bench import Figure, Settings
-from rosbag_tools.bench.live_run import Run, has_raw_can, run_live
+from rosbag_tools.bench.live_run import LiveLog, has_raw_can, run_live
 from stress_fusion.errors import StressFusionError
 from stress_fusion.nodes.plan import hosts
 
@@ -42,7 +42,7 @@ def live(settings: Settings) -> Iterator[Figure]:
                 )
 
 
-def missed(run: Run) -> Figure:
+def missed(run: LiveLog) -> Figure:
     """The gaps in what a subscriber saw, and how well fed the other ticks were."""
     ticks = run.column("scene", "tick")
     late = _growth(run, "fusion", "ticks_at_deadline")
@@ -60,7 +60,7 @@ def missed(run: Run) -> Figure:
     )
 
 
-def memory(run: Run) -> Figure:
+def memory(run: LiveLog) -> Figure:
     """Resident memory in the last tenth of the run, against the first."""
     columns = [run.column(name, "memory_mb") for name in run.names("usage ")]
     tenths = [np.array_split(column, min(10, len(column))) for column in columns]
@@ -73,7 +73,7 @@ def memory(run: Run) -> Figure:
     )
 
 
-def cpu(run: Run, bare: Run) -> Figure:
+def cpu(run: LiveLog, bare: LiveLog) -> Figure:
     """All but the networks: receiving, decoding, the LiDAR's geometry, tracking, publishing."""
     ours, theirs = run.cores("outside_s"), bare.cores("outside_s")
     return Figure(
@@ -86,7 +86,7 @@ def cpu(run: Run, bare: Run) -> Figure:
     )
 
 
-def delay(run: Run) -> Figure:
+def delay(run: LiveLog) -> Figure:
     """From the tick to a subscriber in another process."""
     means_ms = [run.column(name, "time_mean_ms") for name in run.names("encoder ")]
     slowest_ms = max((np.median(column) for column in means_ms if len(column)), default=0)
@@ -100,6 +100,6 @@ def delay(run: Run) -> Figure:
     )
 
 
-def _growth(run: Run, name: str, counter: str) -> float:
+def _growth(run: LiveLog, name: str, counter: str) -> float:
     counts = run.column(name, counter)
     return float(np.ptp(counts)) if len(counts) else 0.0

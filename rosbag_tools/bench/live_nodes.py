@@ -2,7 +2,6 @@
 
 import struct
 import time
-from array import array
 from collections.abc import Callable
 from threading import Event
 from typing import Any
@@ -10,12 +9,11 @@ from typing import Any
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import TwistStamped
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from rclpy.serialization import serialize_message
-from sensor_msgs.msg import Image, Imu, PointCloud2, PointField
 
+from rosbag_tools.bags.sensor_messages import imu, point_cloud, twist
+from rosbag_tools.bags.types import TYPES, header, message
 from rosbag_tools.bench.meter import print_line
 from stress_fusion.encoders.pictures import resize
 from stress_fusion.nodes.base import message_class
@@ -31,60 +29,41 @@ _STAMP = struct.Struct("<iI")
 _CDR_HEADER = 4
 
 
-def _image() -> Image:
+def _image() -> Any:
     """A simulated street with a queue in it, so that there is something to track."""
     from rosbag_tools.simulator.camera import Camera
-    from rosbag_tools.simulator.drawing.painter import Painter
+    from rosbag_tools.simulator.drawing.renderer import Renderer
     from rosbag_tools.simulator.drive import simulate_drive
 
     drive, rng = simulate_drive(1, scenarios=["queue"]), np.random.default_rng(0)
     time_s = next(span.start_s for span in drive.labels if span.layer == "cause")
-    rgb = Painter(drive, Camera(rng), rng).frame(time_s, drive.actors_at(time_s))
-    data = array("B", resize(rgb, WIDTH, HEIGHT)[..., ::-1].tobytes())
-    return Image(height=HEIGHT, width=WIDTH, step=3 * WIDTH, encoding="bgr8", data=data)
+    rgb = Renderer(drive, Camera(rng), rng).frame(time_s, drive.actors_at(time_s))
+    data = resize(rgb, WIDTH, HEIGHT)[..., ::-1].ravel()
+    return message("sensor_msgs/Image", header(0), HEIGHT, WIDTH, "bgr8", 0, 3 * WIDTH, data)
 
 
-def _sweep() -> PointCloud2:
+def _sweep() -> Any:
     """Flat ground inside a winding wall."""
     up, around = np.meshgrid(
         np.radians(np.linspace(-25, 2, BEAMS)), np.linspace(0, 2 * np.pi, COLUMNS), indexing="ij"
     )
     reach = np.minimum(1.8 / np.maximum(-np.tan(up), 1e-3), 20 + 10 * np.sin(7 * around))
     values = [reach * np.cos(around), reach * np.sin(around), reach * np.tan(up), reach]
-    fields = [
-        PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
-        for index, name in enumerate(("x", "y", "z", "intensity"))
-    ]
-    data = array("B", np.stack(values, axis=-1).astype("<f4").tobytes())
-    return PointCloud2(
-        height=BEAMS, width=COLUMNS, fields=fields, point_step=16, row_step=16 * COLUMNS, data=data
-    )
-
-
-def _imu() -> Imu:
-    message = Imu()
-    message.linear_acceleration.z = 9.81
-    return message
-
-
-def _twist() -> TwistStamped:
-    message = TwistStamped()
-    message.twist.linear.x = 10.0
-    return message
+    return point_cloud(header(0), np.stack(values, axis=-1).reshape(-1, 4))
 
 
 def _frame() -> Any:
     """For the benchmark's DBC file, whose first signal is the speed."""
     data = np.array([1000, 0, 0, 10], "<i2").view(np.uint8)
-    return message_class(CAN_FRAME)(id=1, dlc=8, data=data)
+    return message(CAN_FRAME, header(0), 1, False, False, False, 8, data)
 
 
 SENSORS: dict[str, tuple[str, Callable[[], Any], int]] = {
     "cameras": ("sensor_msgs/msg/Image", _image, 30),
     "lidar": ("sensor_msgs/msg/PointCloud2", _sweep, 10),
-    "imu": ("sensor_msgs/msg/Imu", _imu, 120),
+    "imu": ("sensor_msgs/msg/Imu", lambda: imu(header(0), (0, 0, 0), (0, 0, 9.81)), 120),
     "signals": (CAN_FRAME, _frame, 100),
-    "odometry": ("geometry_msgs/msg/TwistStamped", _twist, 100),
+    "odometry": ("geometry_msgs/msg/TwistStamped", lambda: twist(0, 10, 0), 100),
 }
 """Type, message and rate, by the rig's key."""
 
@@ -111,7 +90,7 @@ class Drivers(_BenchNode):
         self._streams = [
             (
                 self.create_publisher(message_class(kind), topic, qos_profile_sensor_data),
-                serialize_message(make()),
+                bytes(TYPES.serialize_cdr(make(), kind)),
                 SECOND_NS // rate_hz,
             )
             for topic, (kind, make, rate_hz) in self.sensors.items()
@@ -153,12 +132,12 @@ class Watcher(_BenchNode):
         self.create_subscription(DiagnosticArray, "/diagnostics", self._take_health, 100)
         self.create_timer(1.0, lambda: None)
 
-    def _take_scene(self, message: DiagnosticArray) -> None:
-        delay_ms = (time.time_ns() - stamp_ns_of(message)) / 1e6
-        print_line({"name": "scene", "tick": tick_of(message), "delay_ms": delay_ms})
+    def _take_scene(self, array: DiagnosticArray) -> None:
+        delay_ms = (time.time_ns() - stamp_ns_of(array)) / 1e6
+        print_line({"name": "scene", "tick": tick_of(array), "delay_ms": delay_ms})
 
-    def _take_health(self, message: DiagnosticArray) -> None:
-        for status in message.status:
+    def _take_health(self, array: DiagnosticArray) -> None:
+        for status in array.status:
             if status.hardware_id == self.get_namespace():
                 values = {pair.key: pair.value for pair in status.values}
                 print_line({**values, "name": status.name.partition(": ")[2]})

@@ -27,7 +27,7 @@ SIGNALS = ("speed", "yaw_rate", "steering_wheel_angle", "accelerator")
 _LOAD = "rosbag_tools.bench.live_nodes"
 
 
-class Run(NamedTuple):
+class LiveLog(NamedTuple):
     """What the watcher and the meters printed after the warm-up."""
 
     lines: list[dict[str, Any]]
@@ -53,8 +53,8 @@ def has_raw_can() -> bool:
     return find_spec("can_msgs") is not None
 
 
-def run_live(settings: Settings, nodes: Mapping[str, str], cameras: int, seconds: float) -> Run:
-    """Run some nodes, or else the bare receiver."""
+def run_live(settings: Settings, nodes: Mapping[str, str], cameras: int, seconds: float) -> LiveLog:
+    """LiveLog some nodes, or else the bare receiver."""
     log = settings.folder / "live.jsonl"
     log.write_bytes(b"")
     parameters = {
@@ -93,7 +93,7 @@ def run_live(settings: Settings, nodes: Mapping[str, str], cameras: int, seconds
         skipped = len(_read(log))
         time.sleep(seconds)
         _check(processes)
-        return Run(_read(log)[skipped:])
+        return LiveLog(_read(log)[skipped:])
 
 
 def _write_rig(folder: Path, cameras: int) -> Path:

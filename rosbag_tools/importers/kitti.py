@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from rosbag_tools.bags.sensor_messages import camera_info, point_cloud, transforms
 from rosbag_tools.bags.types import header, message
 from rosbag_tools.importers.feeds import Feed, Message, Notify, import_each, write_bag
 from rosbag_tools.importers.signals import Series, gps_feed, imu_feed, signal_feeds
 from rosbag_tools.importers.times import date_ns
 from stress_fusion.errors import StressFusionError
 from stress_fusion.files import read_text
+from stress_fusion.sensors.mounts import pose_of
 from stress_fusion.sensors.samples import Array
 
 IMU_HEIGHT_M = 0.93
@@ -59,9 +59,10 @@ def _import_drive(drive: Path, out: Path, notify: Notify) -> None:
     feeds, calibration = [], _calibration(drive, camera)
     if calibration:
         start_ns = min(files[0][0] for files in (images, sweeps, readings) if files)
-        poses = [_transform(start_ns, *item) for item in calibration[0].items()]
-        feeds.append(Feed({}, [(start_ns, "/tf_static", message("tf2_msgs/TFMessage", poses))]))
-        feeds.append(Feed({}, ((t, _INFO, _camera_info(t, *calibration[1:])) for t, _ in images)))
+        poses, *lens = calibration
+        infos = ((t, _INFO, camera_info(header(t, _OPTICAL), *lens)) for t, _ in images)
+        feeds.append(Feed({}, [(start_ns, "/tf_static", transforms(start_ns, poses))]))
+        feeds.append(Feed({}, infos))
     else:
         notify(f"{drive} has no calib_*.txt beside it, so its sensors' mountings are unknown.")
     if images:
@@ -103,9 +104,9 @@ def _calibration(drive: Path, camera: str) -> tuple[dict[str, Array], Array, Arr
             raise StressFusionError(f"The calibration in {folder} has no valid {key}.") from error
 
     def inverse(rotation: Array, translation: Array) -> Array:
-        return np.vstack([np.column_stack([rotation.T, -rotation.T @ translation]), [0, 0, 0, 1]])
+        return pose_of(rotation.T, -rotation.T @ translation)
 
-    imu = inverse(np.eye(3), np.array([0, 0, -IMU_HEIGHT_M]))
+    imu = pose_of(np.eye(3), (0, 0, IMU_HEIGHT_M))
     lidar = imu @ inverse(numbers(to_lidar, "R", 3, 3), numbers(to_lidar, "T", 3))
     reference = lidar @ inverse(numbers(to_camera, "R", 3, 3), numbers(to_camera, "T", 3))
     projection = numbers(cameras, f"P_rect_{camera}", 3, 4)
@@ -115,30 +116,6 @@ def _calibration(drive: Path, camera: str) -> tuple[dict[str, Array], Array, Arr
     return poses, numbers(cameras, f"S_rect_{camera}", 2), projection[:, :3]
 
 
-def _transform(log_ns: int, frame: str, pose: Array) -> Any:
-    place = message("geometry_msgs/Vector3", *pose[:3, 3])
-    turn = message("geometry_msgs/Quaternion", *Rotation.from_matrix(pose[:3, :3]).as_quat())
-    transform = message("geometry_msgs/Transform", place, turn)
-    return message("geometry_msgs/TransformStamped", header(log_ns, "base_link"), frame, transform)
-
-
-def _camera_info(log_ns: int, size: Array, intrinsics: Array) -> Any:
-    return message(
-        "sensor_msgs/CameraInfo",
-        header=header(log_ns, _OPTICAL),
-        height=int(size[1]),
-        width=int(size[0]),
-        distortion_model="plumb_bob",
-        d=np.zeros(5),
-        k=intrinsics.ravel(),
-        r=np.eye(3).ravel(),
-        p=np.column_stack([intrinsics, np.zeros(3)]).ravel(),
-        binning_x=0,
-        binning_y=0,
-        roi=message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False),
-    )
-
-
 def _images(files: Files) -> Iterator[Message]:
     for log_ns, file in files:
         fields = header(log_ns, _OPTICAL), "png", np.fromfile(file, np.uint8)
@@ -146,32 +123,17 @@ def _images(files: Files) -> Iterator[Message]:
 
 
 def _clouds(files: Files) -> Iterator[Message]:
-    names, float32 = ("x", "y", "z", "intensity"), 7
-    fields = [message("sensor_msgs/PointField", n, 4 * i, float32, 1) for i, n in enumerate(names)]
     for log_ns, file in files:
         data = np.fromfile(file, np.uint8)
         if len(data) % 16:
             raise StressFusionError(f"{file} is cut off: its size is not a number of points.")
-        cloud = message(
-            "sensor_msgs/PointCloud2",
-            header=header(log_ns, "velodyne"),
-            height=1,
-            width=len(data) // 16,
-            fields=fields,
-            is_bigendian=False,
-            point_step=16,
-            row_step=len(data),
-            data=data,
-            is_dense=True,
-        )
-        yield log_ns, "/lidar/points", cloud
+        points = data.view("<f4").reshape(-1, 4)
+        yield log_ns, "/lidar/points", point_cloud(header(log_ns, "velodyne"), points)
 
 
 def _motion(files: Files) -> list[Feed]:
-    times_ns, rows = (
-        np.array([time_ns for time_ns, _ in files]),
-        np.empty((len(files), _OXTS_COLUMNS)),
-    )
+    times_ns = np.array([time_ns for time_ns, _ in files])
+    rows = np.empty((len(files), _OXTS_COLUMNS))
     for row, (_, file) in zip(rows, files, strict=True):
         try:
             row[:] = np.array(read_text(file).split()[:_OXTS_COLUMNS], float).reshape(row.shape)

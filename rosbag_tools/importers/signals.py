@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rosbag_tools.bags import sensor_messages
 from rosbag_tools.bags.types import header, message
 from rosbag_tools.importers.feeds import Feed, Message
 from stress_fusion.rig.units import BODY_SIGNALS
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS
-
-_UNKNOWN_COVARIANCE = np.zeros(9)
-_NOT_MEASURED = np.array([-1.0, *[0.0] * 8])
 
 
 class Series(NamedTuple):
@@ -61,40 +59,21 @@ def signal_feeds(signals: Mapping[str, Series]) -> list[Feed]:
 
 def gps_feed(places: Series) -> Feed:
     """From rows of latitude, longitude and perhaps altitude. Loggers write 0, 0 for no fix."""
-    status = message("sensor_msgs/NavSatStatus", 0, 1)
-
-    def fixes() -> Iterator[Message]:
-        for log_ns, (latitude, longitude, *height) in places.samples():
-            if latitude or longitude:
-                place = latitude, longitude, height[0] if height else np.nan
-                fields = header(log_ns, "gps_link"), status, *place, _UNKNOWN_COVARIANCE, 0
-                yield log_ns, "/gps/fix", message("sensor_msgs/NavSatFix", *fields)
-
-    return Feed({"gps": {"topic": "/gps/fix"}}, fixes())
+    fixes = (
+        (log_ns, "/gps/fix", sensor_messages.fix(header(log_ns, "gps_link"), [*row, np.nan][:3]))
+        for log_ns, row in places.samples()
+        if any(row[:2])
+    )
+    return Feed({"gps": {"topic": "/gps/fix"}}, fixes)
 
 
 def imu_feed(readings: Series) -> Feed:
     """From rows of three angular rates and three accelerations."""
-
-    def messages() -> Iterator[Message]:
-        for log_ns, row in readings.samples():
-            reading = message(
-                "sensor_msgs/Imu",
-                header=header(log_ns, "imu_link"),
-                orientation=message("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0),
-                orientation_covariance=_NOT_MEASURED,
-                angular_velocity=_vector(*row[:3]),
-                angular_velocity_covariance=_UNKNOWN_COVARIANCE,
-                linear_acceleration=_vector(*row[3:]),
-                linear_acceleration_covariance=_UNKNOWN_COVARIANCE,
-            )
-            yield log_ns, "/imu/data", reading
-
-    return Feed({"imu": {"topic": "/imu/data"}}, messages())
-
-
-def _vector(x: float, y: float, z: float) -> Any:
-    return message("geometry_msgs/Vector3", x, y, z)
+    messages = (
+        (log_ns, "/imu/data", sensor_messages.imu(header(log_ns, "imu_link"), row[:3], row[3:]))
+        for log_ns, row in readings.samples()
+    )
+    return Feed({"imu": {"topic": "/imu/data"}}, messages)
 
 
 def _floats(topic: str, series: Series) -> Iterator[Message]:
@@ -109,6 +88,4 @@ def _twists(speed: Series, yaw_rate: Series | None) -> Iterator[Message]:
     if yaw_rate is not None:
         turning = yaw_rate.newest_at(speed.times_ns)
     for (log_ns, value), rate in zip(speed.samples(), turning.tolist(), strict=True):
-        twist = message("geometry_msgs/Twist", _vector(value, 0, 0), _vector(0, 0, rate))
-        stamped = message("geometry_msgs/TwistStamped", header(log_ns, "base_link"), twist)
-        yield log_ns, "/vehicle/twist", stamped
+        yield log_ns, "/vehicle/twist", sensor_messages.twist(log_ns, value, rate)

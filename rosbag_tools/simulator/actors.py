@@ -1,4 +1,4 @@
-"""The things in a simulated world: as a scenario writes them, and as the vehicle meets them."""
+"""Road users, signs and scenery: as a scenario defines them, and as seen at one moment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,20 +7,6 @@ from typing import NamedTuple
 
 from stress_fusion.sensors.samples import Array
 
-KINDS = (
-    "person",
-    "cyclist",
-    "motorcycle",
-    "car",
-    "van",
-    "truck",
-    "bus",
-    "stop_sign",
-    "traffic_light",
-    "wall",
-    "pole",
-    "tree",
-)
 SIZES_M = {  # least and greatest length, width and height
     "person": ((0.3, 0.45, 1.45), (0.5, 0.65, 1.95)),
     "cyclist": ((1.6, 0.5, 1.6), (1.9, 0.7, 1.9)),
@@ -35,6 +21,7 @@ SIZES_M = {  # least and greatest length, width and height
     "pole": ((0.08, 0.08, 2.5), (0.3, 0.3, 8.0)),
     "tree": ((2.0, 2.0, 2.0), (5.5, 5.5, 6.0)),
 }
+KINDS = tuple(SIZES_M)
 ATTENTION = {
     "person": "pedestrian",
     "cyclist": "cyclist",
@@ -43,8 +30,6 @@ ATTENTION = {
 } | dict.fromkeys(("motorcycle", "car", "van", "truck", "bus"), "vehicle")
 """The attention label of each kind that can have one."""
 
-RED, AMBER, GREEN = range(3)
-AMBER_S = 3.0
 BUMPER_M = 3.6
 """From ``base_link``, on the ground under the rear axle, to the front of the vehicle."""
 
@@ -67,9 +52,9 @@ class Actor:
     headway_s: float | None = None
     """If set, it drives as we will this much later, and `along_m` is added to that."""
     red_s: tuple[float, float] = (inf, inf)
-    governs: bool = False
+    for_us: bool = False
     """A sign or light that is meant for our lane."""
-    extra: bool = False
+    optional: bool = False
     """Part of the background, so it is left out if it gets in our way."""
 
 
@@ -87,7 +72,7 @@ class Actors(NamedTuple):
     """Length, width and height."""
     bottom_m: Array
     light: Array
-    """`RED`, `AMBER` or `GREEN`; -1 for anything but a traffic light."""
+    """Index into `lights.COLOURS`; -1 for anything but a traffic light."""
     facing: Array
     """Whether its front can be seen, such as the face of a sign or the lamps of a light."""
     attention: Array

@@ -2,9 +2,13 @@
 
 from itertools import product
 
+import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from rosbag_tools.simulator.actors import KINDS, Actors
+from stress_fusion.encoders.boxes import overlaps
+from stress_fusion.sensors.mounts import OPTICAL
 from stress_fusion.sensors.samples import Array
 
 WIDTH, HEIGHT = 640, 360
@@ -14,18 +18,8 @@ _OPAQUE = [KINDS.index(kind) for kind in ("car", "van", "truck", "bus")]
 
 
 def rotation(roll_rad: float, pitch_rad: float, yaw_rad: float) -> Array:
-    """From a frame that is turned by these angles to its parent."""
-    matrix = np.eye(3)
-    for angle, (a, b) in ((yaw_rad, (0, 1)), (pitch_rad, (2, 0)), (roll_rad, (1, 2))):
-        turn = np.eye(3)
-        turn[[a, a, b, b], [a, b, a, b]] = (
-            np.cos(angle),
-            -np.sin(angle),
-            np.sin(angle),
-            np.cos(angle),
-        )
-        matrix = matrix @ turn
-    return matrix
+    """The rotation matrix of roll, pitch and yaw about the fixed axes."""
+    return Rotation.from_euler("xyz", (roll_rad, pitch_rad, yaw_rad)).as_matrix()
 
 
 class Camera:
@@ -34,17 +28,24 @@ class Camera:
     def __init__(self, rng: np.random.Generator) -> None:
         self.position_m = rng.uniform((1.1, -0.15, 1.25), (2.0, 0.15, 1.75))
         tilt = rotation(*rng.uniform((-0.01, -0.04, -0.02), (0.01, 0.02, 0.02)))
-        self.rotation = tilt @ rotation(-np.pi / 2, 0, -np.pi / 2)
+        self.rotation = tilt @ OPTICAL[:3, :3]
         """From the optical frame to ``base_link``."""
         self.focal_px = WIDTH / 2 / np.tan(np.radians(rng.uniform(68, 82)) / 2)
         self.centre_px = np.array([WIDTH, HEIGHT]) / 2 + rng.uniform(-5, 5, 2)
+
+    @property
+    def matrix(self) -> Array:
+        """The 3x3 camera matrix."""
+        focal, (x, y) = self.focal_px, self.centre_px
+        return np.array([(focal, 0, x), (0, focal, y), (0, 0, 1)])
 
     def optical(self, points_m: Array) -> Array:
         return (points_m - self.position_m) @ self.rotation
 
     def pixels(self, optical_m: Array) -> Array:
-        depth_m = np.maximum(optical_m[..., 2:], NEAR_M)
-        return self.focal_px * optical_m[..., :2] / depth_m + self.centre_px
+        points = np.maximum(optical_m, (-np.inf, -np.inf, NEAR_M)).reshape(-1, 1, 3)
+        pixels = cv2.perspectiveTransform(points, np.c_[self.matrix, np.zeros(3)])
+        return np.reshape([] if pixels is None else pixels, (*optical_m.shape[:-1], 2))
 
     def boxes(self, actors: Actors) -> Array:
         """Each actor's x1, y1, x2, y2 within the image; NaN if it is outside."""
@@ -60,11 +61,9 @@ class Camera:
         return boxes
 
 
-def hidden(actors: Actors, boxes: Array) -> Array:
+def occlusion(actors: Actors, boxes: Array) -> Array:
     """The largest share of each box that one nearer vehicle covers."""
     range_m = np.hypot(actors.x_m, actors.y_m)
-    low, high = boxes[:, :2], boxes[:, 2:]
-    overlap = np.minimum(high[:, None], high) - np.maximum(low[:, None], low)
-    share = np.nan_to_num(overlap.clip(0).prod(axis=2) / (high - low).prod(axis=1)[:, None])
+    share = np.nan_to_num(overlaps(boxes, boxes)[1])
     covers = (range_m < range_m[:, None]) & np.isin(actors.kind, _OPAQUE)
     return (share * covers).max(axis=1, initial=0)

@@ -7,37 +7,25 @@ frames. Errors belong to an object and last, as real ones do: a tracker averages
 import numpy as np
 
 from rosbag_tools.simulator.actors import KINDS, Actors
-from rosbag_tools.simulator.camera import HEIGHT, WIDTH, Camera, hidden
+from rosbag_tools.simulator.camera import HEIGHT, WIDTH, Camera, occlusion
 from stress_fusion.encoders.boxes import (
     BICYCLE,
-    BUS,
     CAR,
-    MOTORCYCLE,
     PERSON,
     STOP_SIGN,
     TRAFFIC_LIGHT,
     TRUCK,
     distinct,
+    kinds_of,
     new_boxes,
 )
 from stress_fusion.encoders.camera import pack
 from stress_fusion.sensors.samples import Array, Calibration
 
-_CLASSES = {
-    "person": PERSON,
-    "cyclist": PERSON,
-    "motorcycle": MOTORCYCLE,
-    "car": CAR,
-    "van": CAR,
-    "truck": TRUCK,
-    "bus": BUS,
-    "stop_sign": STOP_SIGN,
-    "traffic_light": TRAFFIC_LIGHT,
-}
-_CLASS = np.array([_CLASSES.get(kind, -1) for kind in KINDS])
+_CLASS = np.array([(kinds_of(kind) or (-1,))[0] for kind in KINDS])
 _CYCLIST, _VAN = KINDS.index("cyclist"), KINDS.index("van")
-_GHOSTS = (
-    # The class, its share, its size in metres, and the heights at which it is imagined.
+_PHANTOMS = (
+    # False positives: the class, its share, its size in metres, and the heights where it appears.
     (TRAFFIC_LIGHT, 0.5, (0.4, 0.9), (1.0, 5.5)),
     (STOP_SIGN, 0.06, (0.6, 0.6), (1.5, 3.0)),
     (PERSON, 0.22, (0.5, 1.5), (0.0, 0.3)),
@@ -47,7 +35,7 @@ _GHOSTS = (
 _IDS = 4096
 
 
-class FlawedDetector:
+class NoisyDetector:
     """One vehicle's camera and detector, good or bad, calibrated or not."""
 
     def __init__(self, rng: np.random.Generator) -> None:
@@ -56,21 +44,21 @@ class FlawedDetector:
         camera.position_m += rng.uniform((-0.6, -0.25, -0.1), (0.6, 0.25, 0.4))
         camera.focal_px = WIDTH / 2 / np.tan(np.radians(rng.triangular(45, 72, 115)) / 2)
         top = 0 if rng.random() < 0.7 else int(rng.uniform(30, 85))  # a wide, low image
-        self._window = np.array([0, top, WIDTH, HEIGHT - top])
+        self._top_px = top
         self._bonnet_px = HEIGHT - top if rng.random() < 0.6 else rng.uniform(0.72, 0.95) * HEIGHT
-        self._calibration = self._believed(top)
-        self._badness = rng.uniform(0.1, 1.3)
+        self._calibration = self._published_calibration(top)
+        self._error_level = rng.uniform(0.1, 1.3)
         self._reads_colour = rng.random() > 0.1
 
-        self._luck = rng.random((_IDS, 6))
+        self._draws = rng.random((_IDS, 6))
         self._missed = np.zeros(_IDS, bool)
         self._stretch = rng.normal(0.97, 0.08, (_IDS, 2))
-        ghost = rng.choice(len(_GHOSTS), _IDS, p=[item[1] for item in _GHOSTS])
-        self._ghost_class = np.array([item[0] for item in _GHOSTS])[ghost]
-        self._ghost_size_m = np.array([item[2] for item in _GHOSTS])[ghost][:, [0, 0, 1]]
-        self._ghost_bottom_m = rng.uniform(*np.array([item[3] for item in _GHOSTS])[ghost].T)
+        classes, shares, sizes_m, heights_m = map(np.array, zip(*_PHANTOMS, strict=True))
+        phantom = rng.choice(len(_PHANTOMS), _IDS, p=shares)
+        self._phantom_class, self._phantom_size_m = classes[phantom], sizes_m[phantom][:, [0, 0, 1]]
+        self._phantom_bottom_m = rng.uniform(*heights_m[phantom].T)
 
-    def _believed(self, top: int) -> Calibration:
+    def _published_calibration(self, top: int) -> Calibration:
         """The calibration that the vehicle publishes: a little off, or missing."""
         rng, camera = self._rng, self._camera
         centre = camera.centre_px - (0, top) + rng.normal(0, 2.5, 2)
@@ -83,85 +71,84 @@ class FlawedDetector:
             pose=pose if known > 0.27 else None,
         )
 
-    def look(self, actors: Actors, forward_mps2: float) -> Array:
+    def detect(self, actors: Actors, forward_mps2: float) -> Array:
         """The camera feature of one frame."""
         rng, ids = self._rng, actors.id % _IDS
-        luck, classes = self._luck[ids], _CLASS[actors.kind]
-        ghost = (classes < 0) & (luck[:, 0] < 0.45 * self._badness)
-        classes = np.where(ghost, self._ghost_class[ids], classes)
-        classes[(actors.kind == _VAN) & (rng.random(len(ids)) < luck[:, 1])] = TRUCK
+        draws, classes = self._draws[ids], _CLASS[actors.kind]
+        phantom = (classes < 0) & (draws[:, 0] < 0.45 * self._error_level)
+        classes = np.where(phantom, self._phantom_class[ids], classes)
+        classes[(actors.kind == _VAN) & (rng.random(len(ids)) < draws[:, 1])] = TRUCK
         actors = actors._replace(
-            size_m=np.where(ghost[:, None], self._ghost_size_m[ids], actors.size_m),
-            bottom_m=np.where(ghost, self._ghost_bottom_m[ids], actors.bottom_m),
+            size_m=np.where(phantom[:, None], self._phantom_size_m[ids], actors.size_m),
+            bottom_m=np.where(phantom, self._phantom_bottom_m[ids], actors.bottom_m),
         )
         whole = self._camera.boxes(actors)
         whole[:, 1::2] += self._camera.focal_px * (0.003 * forward_mps2 + rng.normal(0, 0.003))
         height_px = np.nan_to_num(np.minimum(whole[:, 3], self._bonnet_px) - whole[:, 1])
 
         averted = ~actors.facing & (classes >= STOP_SIGN)
-        chance = np.clip((height_px - 3 - 9 * luck[:, 2] * self._badness) / 8, 0, 0.99)
-        chance *= np.clip((0.95 - hidden(actors, whole)) / 0.35, 0, 1)
-        chance *= 1 - self._badness * np.where(classes >= STOP_SIGN, 0.5, 0.2) * luck[:, 3] ** 3
-        chance *= np.where(
-            ghost | averted, np.where(classes == STOP_SIGN, 0.3, 0.9) * luck[:, 4], 1
+        chance = np.clip((height_px - 3 - 9 * draws[:, 2] * self._error_level) / 8, 0, 0.99)
+        chance *= np.clip((0.95 - occlusion(actors, whole)) / 0.35, 0, 1)
+        chance *= (
+            1 - self._error_level * np.where(classes >= STOP_SIGN, 0.5, 0.2) * draws[:, 3] ** 3
         )
+        persistence = np.where(classes == STOP_SIGN, 0.3, 0.9) * draws[:, 4]
+        chance *= np.where(phantom | averted, persistence, 1)
         found = (classes >= 0) & (rng.random(len(ids)) < chance * (1 - 0.25 * self._missed[ids]))
         self._missed[ids] = ~found
 
-        doubt = np.where(ghost | averted, 0.3, 0.015 + 0.3 * np.exp(-height_px / 18))
-        scores = np.clip(1 - doubt * rng.exponential(0.5 + luck[:, 3]), 0.5, 1)
+        score_loss = np.where(phantom | averted, 0.3, 0.015 + 0.3 * np.exp(-height_px / 18))
+        scores = np.clip(1 - score_loss * rng.exponential(0.5 + draws[:, 3]), 0.5, 1)
         boxes = new_boxes(self._jittered(whole, ids), classes, scores)
         if self._reads_colour:
-            boxes["colour"] = self._colours(actors, luck, ghost | averted)
+            boxes["colour"] = self._colours(actors, draws, phantom | averted)
             boxes["colour"][classes != TRAFFIC_LIGHT] = np.nan
-        bicycles = boxes[found & (actors.kind == _CYCLIST) & (rng.random(len(ids)) < luck[:, 1])]
+        bicycles = boxes[found & (actors.kind == _CYCLIST) & (rng.random(len(ids)) < draws[:, 1])]
         bicycles["kind"] = BICYCLE
         bicycles["corners"][:, 1] = bicycles["corners"][:, 1::2] @ (0.6, 0.4)
-        boxes = np.concatenate([boxes[found], bicycles, *self._strays(boxes[found])])
-        corners = np.clip(
-            boxes["corners"], np.tile(self._window[:2], 2), np.tile(self._window[2:], 2)
-        )
+        boxes = np.concatenate([boxes[found], bicycles, *self._spurious(boxes[found])])
+        top = self._top_px
+        origin = np.array([0, top, 0, top])
+        corners = np.clip(boxes["corners"], origin, (WIDTH, HEIGHT - top) * 2)
         corners[:, 3] = np.minimum(corners[:, 3], self._bonnet_px)
-        boxes["corners"] = corners - np.tile(self._window[:2], 2)
-        return pack(distinct(boxes), (WIDTH, HEIGHT - 2 * int(self._window[1])), self._calibration)
+        boxes["corners"] = corners - origin
+        return pack(distinct(boxes), (WIDTH, HEIGHT - 2 * top), self._calibration)
 
     def _jittered(self, corners: Array, ids: Array) -> Array:
-        noise = self._rng.normal(0, 0.3 + 0.7 * self._badness, (len(corners), 4))
+        noise = self._rng.normal(0, 0.3 + 0.7 * self._error_level, (len(corners), 4))
         size = (corners[:, 2:] - corners[:, :2]) * self._stretch[ids]
         middle = (corners[:, :2] + corners[:, 2:]) / 2
         edges = np.hstack([middle - size / 2, middle + size / 2])
         return edges + noise * np.minimum(0.09 * np.tile(size, 2), 4.5)
 
-    def _colours(self, actors: Actors, luck: Array, unlit: Array) -> Array:
+    def _colours(self, actors: Actors, draws: Array, unlit: Array) -> Array:
         rng = self._rng
-        lit = ~unlit & (luck[:, 5] > 0.22 * self._badness) & (rng.random(len(luck)) > 0.08)
-        colours = (actors.light[:, None] == np.arange(3)) * (lit * rng.uniform(0.5, 2, len(luck)))[
-            :, None
-        ]
+        lit = ~unlit & (draws[:, 5] > 0.22 * self._error_level) & (rng.random(len(draws)) > 0.08)
+        strength = lit * rng.uniform(0.5, 2, len(draws))
+        colours = (actors.light[:, None] == np.arange(3)) * strength[:, None]
         # A red lamp may read as amber, and so may a housing or a leaf.
-        tint = (luck[:, 1:2] * 7).astype(int) == np.array([0, 1, 2])
-        tint[:, 1] |= luck[:, 1] > 0.85
-        colours += tint * rng.random((len(luck), 1)) ** 2 * np.where(unlit, 0.9, 0.35)[:, None]
+        tint = (draws[:, 1:2] * 7).astype(int) == np.array([0, 1, 2])
+        tint[:, 1] |= draws[:, 1] > 0.85
+        colours += tint * rng.random((len(draws), 1)) ** 2 * np.where(unlit, 0.9, 0.35)[:, None]
         return np.minimum(colours, 1)
 
-    def _strays(self, boxes: Array) -> tuple[Array, Array]:
+    def _spurious(self, boxes: Array) -> tuple[Array, Array]:
         """Second boxes on real objects, and boxes on nothing that last for one frame."""
         rng = self._rng
         size = np.tile(boxes["corners"][:, 2:] - boxes["corners"][:, :2], 2)
-        twice = rng.random(len(boxes)) < self._badness * (0.03 + 0.7 * np.exp(-size[:, 1] / 40))
+        twice = rng.random(len(boxes)) < self._error_level * (0.03 + 0.7 * np.exp(-size[:, 1] / 40))
         twins = boxes[twice]
         twins["corners"] += size[twice] * rng.normal(0, 0.25, (len(twins), 4))
         twins["score"] = rng.uniform(0.5, twins["score"])
 
-        count = rng.poisson(self._badness * (8 if rng.random() < 0.1 else 1.5))
+        count = rng.poisson(self._error_level * (8 if rng.random() < 0.1 else 1.5))
         ids = rng.integers(_IDS, size=count)
         depth_m, across_px = rng.uniform(15, 55, count), rng.uniform(0, WIDTH, count)
         scale = self._camera.focal_px / depth_m
-        bottom = self._camera.centre_px[1] + scale * (1.5 - self._ghost_bottom_m[ids])
-        width, height = scale * self._ghost_size_m[ids, 1:].T
+        bottom = self._camera.centre_px[1] + scale * (1.5 - self._phantom_bottom_m[ids])
+        width, height = scale * self._phantom_size_m[ids, 1:].T
         corners = np.column_stack([across_px, bottom - height, across_px + width, bottom])
-        flashes = new_boxes(corners, self._ghost_class[ids], rng.uniform(0.5, 0.97, count))
-        flashes["colour"] = (flashes["kind"] == TRAFFIC_LIGHT)[:, None] * rng.random(
-            (count, 3)
-        ) ** 9
+        flashes = new_boxes(corners, self._phantom_class[ids], rng.uniform(0.5, 0.97, count))
+        flashes["colour"] = rng.random((count, 3)) ** 9
+        flashes["colour"][flashes["kind"] != TRAFFIC_LIGHT] = 0
         return twins, flashes

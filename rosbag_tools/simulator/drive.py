@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 
 from rosbag_tools.simulator import scenery
+from rosbag_tools.simulator.actor_paths import AHEAD_M, ActorPaths
 from rosbag_tools.simulator.actors import ATTENTION, KINDS, Actors
-from rosbag_tools.simulator.cast import AHEAD_M, Cast
 from rosbag_tools.simulator.route import RATE_HZ, Route
 from rosbag_tools.simulator.scenarios import chain
 from rosbag_tools.simulator.script import Script
@@ -68,7 +68,7 @@ class Drive:
         """Goals, actions and causes. See also `attention_labels`."""
 
     def actors_at(self, time_s: float) -> Actors:
-        return self._cast.at(self._start_s + time_s)
+        return self._actor_paths.at(self._start_s + time_s)
 
     def attention_labels(self) -> list[Span]:
         """When anything of each kind deserves attention. This visits every tick, so it is slow."""
@@ -86,10 +86,10 @@ class Drive:
         return sorted(spans)
 
     @cached_property
-    def _cast(self) -> Cast:
+    def _actor_paths(self) -> ActorPaths:
         """Made on first use: it costs more than the motion, which is all that some callers need."""
-        scenery.furnish(self.script, self.route)
-        return Cast(self.script, self.route)
+        scenery.add_background(self.script, self.route)
+        return ActorPaths(self.script, self.route)
 
     def _within(self, span: Span) -> Span:
         start_s, end_s = (
@@ -114,7 +114,7 @@ def simulate_drive(
     shuffle = shuffle or not scenarios
     upcoming = chain(script, scenarios, shuffle)
     script.street("town")
-    script.keep(3)
+    script.hold(3)
     start_s = round(script.between(20, 60), 1) if shuffle else 2.0
     if duration_s is None:
         for scenario in islice(upcoming, len(scenarios) if scenarios else 5):
@@ -124,5 +124,5 @@ def simulate_drive(
         while script.time_s < start_s + duration_s:
             next(upcoming)(script)
     script.reach(max(script.speed_mps, 8.0))
-    script.cover(2 * AHEAD_M)  # Road to see from the last moment.
+    script.drive(2 * AHEAD_M)  # Road to see from the last moment.
     return Drive(seed, script, start_s, duration_s)

@@ -34,31 +34,27 @@ class Lidar:
 
     def sweep(self, actors: Actors, forward_mps2: float, leftward_mps2: float) -> Array:
         """Nx3 float32 points in the sensor's frame, which leans as the vehicle accelerates."""
-        rng, slopes = self._rng, self._slopes
-        ground_m = np.where(slopes < 0, self.position_m[2] / np.maximum(-slopes, 1e-6), np.inf)
-        reach_m = np.tile(ground_m, (COLUMNS, 1))
-        columns, hits_m = self._hits(actors)
-        np.minimum.at(reach_m, columns, hits_m)
-        columns, beams = np.nonzero((reach_m < RANGE_M) & (rng.random(reach_m.shape) > 0.03))
-        level_m = reach_m[columns, beams] + rng.normal(0, 0.02, len(beams))
-        level = level_m * self._rays[columns]
-        points = np.stack([level.real, level.imag, level_m * slopes[beams]], axis=1)
+        ground_m = self.position_m[2] / np.maximum(-self._slopes, 1e-6)
+        reach_m = self._reach(actors, ground_m)
+        points = self._points(reach_m, self._rng.random(reach_m.shape) > 0.03)
         lean = rotation(0.004 * leftward_mps2, -0.003 * forward_mps2, 0)
         points = points @ (lean @ self.rotation)
         return (np.round(points / _RESOLUTION_M) * _RESOLUTION_M).astype(np.float32)
 
     def obstacles(self, actors: Actors) -> Array:
         """Only a sweep's points on actors, in ``base_link``: much cheaper than all of it."""
-        reach_m = np.full((COLUMNS, len(self._slopes)), np.inf)
-        np.minimum.at(reach_m, *self._hits(actors))
-        columns, beams = np.nonzero(reach_m < RANGE_M)
+        points = self._points(self._reach(actors, np.inf))
+        return (points + self.position_m)[self._rng.random(len(points)) > 0.1]
+
+    def _points(self, reach_m: Array, returned: Array | bool = True) -> Array:
+        """The noisy points of the beams that hit something within range."""
+        columns, beams = np.nonzero((reach_m < RANGE_M) & returned)
         level_m = reach_m[columns, beams] + self._rng.normal(0, 0.02, len(beams))
         level = level_m * self._rays[columns]
-        points = np.stack([level.real, level.imag, level_m * self._slopes[beams]], axis=1)
-        return (points + self.position_m)[self._rng.random(len(beams)) > 0.1]
+        return np.stack([level.real, level.imag, level_m * self._slopes[beams]], axis=1)
 
-    def _hits(self, actors: Actors) -> tuple[Array, Array]:
-        """For each column that crosses a box, the level distance at which each beam meets it."""
+    def _reach(self, actors: Actors, ground_m: Array | float) -> Array:
+        """By column and beam, the level distance to the nearest box, or else to the ground."""
         parts = [
             (row, *part)
             for row, kind in enumerate(actors.kind.tolist())
@@ -73,20 +69,22 @@ class Lidar:
         into_box = np.exp(-1j * actors.heading_rad[rows, None])
         centres = (actors.x_m + 1j * actors.y_m)[rows, None] - complex(*self.position_m[:2])
         centres, rays = centres * into_box, self._rays * into_box
-        enter_x, leave_x = _between(centres.real, half_m[:, :1], rays.real)
-        enter_y, leave_y = _between(centres.imag, half_m[:, 1:], rays.imag)
+        enter_x, leave_x = _slab(centres.real, half_m[:, :1], rays.real)
+        enter_y, leave_y = _slab(centres.imag, half_m[:, 1:], rays.imag)
         enter_m, leave_m = np.maximum(enter_x, enter_y), np.minimum(leave_x, leave_y)
         boxes, columns = np.nonzero((enter_m > 0) & (enter_m < leave_m) & (enter_m < RANGE_M))
 
         low_m, high_m = heights_m[boxes, :1], heights_m[boxes, 1:]
-        enter_z, leave_z = _between((low_m + high_m) / 2, (high_m - low_m) / 2, self._slopes)
+        enter_z, leave_z = _slab((low_m + high_m) / 2, (high_m - low_m) / 2, self._slopes)
         hit_m = np.maximum(enter_m[boxes, columns, None], enter_z)
         missed = hit_m >= np.minimum(leave_m[boxes, columns, None], leave_z)
-        return columns, np.where(missed, np.inf, hit_m)
+        reach_m = np.full((COLUMNS, len(self._slopes)), ground_m)
+        np.minimum.at(reach_m, columns, np.where(missed, np.inf, hit_m))
+        return reach_m
 
 
-def _between(centre: Array, half: Array, rate: Array) -> tuple[Array, Array]:
-    """When something that moves from zero at a rate enters and leaves an interval."""
+def _slab(centre: Array, half: Array, rate: Array) -> tuple[Array, Array]:
+    """The slab test: where a ray from zero enters and leaves an interval on one axis."""
     rate = np.where(rate == 0, 1e-9, rate)
     middle, spread = centre / rate, half / np.abs(rate)
     return middle - spread, middle + spread

@@ -8,20 +8,17 @@ from rosbag_tools.simulator.drive import Drive
 from rosbag_tools.simulator.streams import METRES_PER_DEGREE, schedule
 from stress_fusion.sensors.samples import Array, Fix, Inertia, Velocity
 
-Channels = dict[str, tuple[Array, list[object]]]
-"""By channel, the times of its samples in seconds, and their values."""
+Channel = tuple[str, Array, list[object]]
+"""A channel's name, and the times in seconds and values of its samples."""
 
 
-def measured(drive: Drive, sources: Iterable[str], rng: np.random.Generator) -> Channels:
+def measured(drive: Drive, sources: Iterable[str], rng: np.random.Generator) -> list[Channel]:
     """The samples of some of ``can``, ``imu`` and ``gps``."""
     # Drivers weave, roads are uneven and tyres slip: motion that every sensor sees alike.
     weave = _drift(drive, rng, rng.uniform(0.5, 2)) * rng.uniform(0, 0.075) ** 2
     yaw_rate = drive.yaw_rate_radps + weave * np.minimum(drive.speed_mps / 3, 1)
     parts = {"can": _odometry, "imu": _imu, "gps": _gps}
-    channels: Channels = {}
-    for name in sources:
-        channels |= parts[name](drive, yaw_rate, rng)
-    return channels
+    return [parts[name](drive, yaw_rate, rng) for name in sources]
 
 
 def _drift(drive: Drive, rng: np.random.Generator, seconds: float) -> Array:
@@ -39,7 +36,7 @@ def _read(
     return lagged + noise * shaking * rng.normal(size=len(times_s))
 
 
-def _odometry(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
+def _odometry(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channel:
     times_s = schedule(drive, rng.choice((5, 10, 20, 40)), rng)
     uneven = 1 + rng.uniform(0, 0.15) * _drift(drive, rng, 1.5) / (3 + drive.speed_mps)
     speed = _read(drive, times_s, drive.speed_mps * uneven, rng.uniform(0, 0.06), rng)
@@ -48,27 +45,21 @@ def _odometry(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channe
     yaw = _read(drive, times_s, yaw_rate + rng.normal(0, 0.002), 10 ** rng.uniform(-3.3, -1.9), rng)
     step = rng.choice((1e-6, 1e-6, 0.001, 0.0043))
     values = map(Velocity, speed.tolist(), (np.round(yaw / step) * step).tolist())
-    return {"odometry": (times_s, list(values))}
+    return "odometry", times_s, list(values)
 
 
-def _imu(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
+def _imu(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channel:
     times_s = schedule(drive, rng.choice((10, 25, 50)), rng)
     yaw = _read(drive, times_s, yaw_rate + rng.normal(0, 0.005), 10 ** rng.uniform(-3, -1.4), rng)
     noise, tilt = rng.uniform(0.05, 0.6), rng.uniform(0.03, 0.35)
-    x, y = (
-        _read(
-            drive,
-            times_s,
-            rng.uniform(0.75, 1.15) * item + tilt * _drift(drive, rng, 9),
-            noise,
-            rng,
-        )
-        for item in (drive.forward_mps2, yaw_rate * drive.speed_mps)
-    )
-    return {"imu": (times_s, list(map(Inertia, yaw.tolist(), x.tolist(), y.tolist())))}
+    axes = []
+    for accel in (drive.forward_mps2, yaw_rate * drive.speed_mps):
+        felt = rng.uniform(0.75, 1.15) * accel + tilt * _drift(drive, rng, 9)
+        axes.append(_read(drive, times_s, felt, noise, rng).tolist())
+    return "imu", times_s, list(map(Inertia, yaw.tolist(), *axes))
 
 
-def _gps(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
+def _gps(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channel:
     times_s = schedule(drive, rng.choice((1, 1, 5, 10)), rng)
     wander_m, noise_m = rng.uniform(0.1, 1.5), rng.uniform(0.01, 0.15)
     north, east = (
@@ -76,4 +67,4 @@ def _gps(drive: Drive, yaw_rate: Array, rng: np.random.Generator) -> Channels:
         / METRES_PER_DEGREE
         for item in (drive.y_m, drive.x_m)
     )
-    return {"gps": (times_s, list(map(Fix, (north + 1).tolist(), (east + 1).tolist())))}
+    return "gps", times_s, list(map(Fix, (north + 1).tolist(), (east + 1).tolist()))

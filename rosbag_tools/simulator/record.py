@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from rosbag_tools.bags import BagWriter
+from rosbag_tools.bags import BagWriter, sensor_messages
 from rosbag_tools.labels.files import write_labels_csv
 from rosbag_tools.simulator import streams
 from rosbag_tools.simulator.actors import ATTENTION, KINDS
@@ -19,6 +19,7 @@ from rosbag_tools.simulator.lidar import Lidar
 from rosbag_tools.tables.writer import write_table
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
+from stress_fusion.sensors.mounts import pose_of
 from stress_fusion.sensors.samples import Array
 
 DEFAULT_SENSORS = ("camera", "lidar", "imu", "gps", "can")
@@ -54,7 +55,8 @@ def write_bag(
     ]
     with BagWriter(path) as bag:
         # Labels count from a bag's first message, so this one comes at the drive's very start.
-        bag.write("/tf_static", streams.static_transforms(vehicle.mounts), streams.START_NS)
+        mounts = sensor_messages.transforms(streams.START_NS, vehicle.poses)
+        bag.write("/tf_static", mounts, streams.START_NS)
         reported_s = 0.0
         for log_s, topic, message in heapq.merge(*arrivals, key=itemgetter(0)):
             bag.write(topic, message, streams.time_ns(log_s))
@@ -68,7 +70,7 @@ def write_bag(
             labels += drive.attention_labels()
             rows = _objects(drive, vehicle.camera, vehicle.frames_s)
             write_table(bag.folder / "objects.csv", OBJECT_COLUMNS, rows)
-        write_labels_csv(bag.folder / "labels.csv", sorted(labels))
+        write_labels_csv(bag.folder / "labels.csv", labels)
 
 
 def _rng(drive: Drive, purpose: str) -> np.random.Generator:
@@ -80,7 +82,7 @@ class _Vehicle:
 
     def __init__(self, drive: Drive, sensors: Collection[str]) -> None:
         self.topics: dict[str, streams.Readings] = {}
-        self.mounts: list[streams.Mount] = []
+        self.poses: dict[str, Array] = {}
         self.rig: dict[str, Any] = {}
         rng = _rng(drive, "camera")
         self.camera, self.frames_s = Camera(rng), streams.schedule(drive, FRAME_HZ, rng)
@@ -89,12 +91,13 @@ class _Vehicle:
         if "lidar" in sensors:
             rng = _rng(drive, "lidar")
             lidar, sweeps_s = Lidar(rng), streams.schedule(drive, FRAME_HZ, rng)
-            self.mounts.append(streams.Mount(streams.LIDAR_FRAME, lidar.position_m, lidar.rotation))
+            self.poses[streams.LIDAR_FRAME] = pose_of(lidar.rotation, lidar.position_m)
             self.rig["lidar"] = self._add("/lidar/points", streams.clouds(drive, lidar, sweeps_s))
         if "imu" in sensors:
             rng = _rng(drive, "imu")
-            self.mounts.append(streams.imu_mount(rng))
-            self.rig["imu"] = self._add("/imu/data", streams.inertia(drive, self.mounts[-1], rng))
+            mounting = streams.imu_rotation(rng)
+            self.poses[streams.IMU_FRAME] = pose_of(mounting, (0, 0, 0.5))
+            self.rig["imu"] = self._add("/imu/data", streams.inertia(drive, mounting, rng))
         if "gps" in sensors:
             self.rig["gps"] = self._add("/gps/fix", streams.fixes(drive, _rng(drive, "gps")))
         if "can" in sensors:
@@ -112,7 +115,7 @@ class _Vehicle:
     def _add_camera(self, drive: Drive, sensors: Collection[str]) -> None:
         camera, frames_s = self.camera, self.frames_s
         entry: dict[str, str] = {}
-        self.mounts.append(streams.Mount(streams.CAMERA_FRAME, camera.position_m, camera.rotation))
+        self.poses[streams.CAMERA_FRAME] = pose_of(camera.rotation, camera.position_m)
         if "camera" in sensors:
             images = streams.images(drive, camera, frames_s, _rng(drive, "images"))
             entry |= self._add("/camera/front/image_raw/compressed", images)

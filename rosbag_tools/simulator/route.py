@@ -24,9 +24,9 @@ class Route:
         self.distance_m = (np.cumsum(self.speed_mps) - self.speed_mps / 2) / RATE_HZ
 
         self.along_m = np.arange(0, script.distance_m + STEP_M, STEP_M)
-        self.road_rad = script.between(-np.pi, np.pi) + self._laid(script.bends, _steering)
+        self.road_rad = script.between(-np.pi, np.pi) + self._integrated(script.bends, _steering)
         self.road_rad += self._wander(script, 12.0, 60.0, script.between(0.005, 0.04))
-        self.offset_m = self._laid(script.shifts, _sidestep)
+        self.offset_m = self._integrated(script.shifts, _sidestep)
         """Where we are across the road."""
         self.offset_m += self._wander(script, 3.5, 16.0, script.between(0.04, 0.25))
         self.heading_rad = self.road_rad + np.arctan(np.gradient(self.offset_m, STEP_M))
@@ -47,7 +47,7 @@ class Route:
         on_path = np.interp(along_m, self.along_m, self.path)
         return on_path + 1j * left_m * np.exp(1j * road_rad), road_rad, left_m
 
-    def _laid(self, curves: Iterable[Curve], rate: Callable[[Array, float], Array]) -> Array:
+    def _integrated(self, curves: Iterable[Curve], rate: Callable[[Array, float], Array]) -> Array:
         steps = np.zeros(len(self.along_m))
         for curve in curves:
             first, count = round(curve.start_m / STEP_M), max(round(curve.length_m / STEP_M), 2)
@@ -66,7 +66,9 @@ class Route:
                 + max(self.speed_at(soon_s) * period_s, least_m) * script.between(0.7, 1.6)
             )
         changes = np.diff(script.rng.uniform(-1.5, 1.5, len(knots_m))) * size
-        return self._laid(map(Curve, knots_m, np.diff(knots_m), changes, 0 * changes), _sidestep)
+        return self._integrated(
+            map(Curve, knots_m, np.diff(knots_m), changes, 0 * changes), _sidestep
+        )
 
 
 def _steering(progress: Array, easing: float) -> Array:

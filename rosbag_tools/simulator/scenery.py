@@ -1,18 +1,16 @@
-"""The background that causes nothing: buildings, trees, parked cars, passers-by and traffic."""
+"""The background, which is never a cause: buildings, trees, parked cars, passers-by and traffic."""
 
 from collections.abc import Iterator
 from math import pi
 from typing import Any
 
-from rosbag_tools.simulator.actors import Actor
 from rosbag_tools.simulator.route import Route
 from rosbag_tools.simulator.script import FOREVER, LEFT, RIGHT, Script, Street
 
 
-def furnish(script: Script, route: Route) -> None:
-    """Line every street of a finished script."""
-    ends_m = [street.start_m for street in script.streets[1:]] + [script.distance_m]
-    for street, end_m in zip(script.streets, ends_m, strict=True):
+def add_background(script: Script, route: Route) -> None:
+    """Add background actors along every street of a finished script."""
+    for street, end_m in script.street_ends():
         for side in (LEFT, RIGHT):
             _roadside(script, street, end_m, side)
             if street.setting == "town":
@@ -30,7 +28,7 @@ def _spaced(script: Script, street: Street, end_m: float, spacing_m: float) -> I
 
 
 def _stand(script: Script, kind: str, along_m: float, aside_m: float, **details: Any) -> None:
-    script.place(kind, along_m, aside_m - script.offset_m, extra=True, **details)
+    script.place(kind, along_m, aside_m - script.offset_m, optional=True, **details)
 
 
 def _roadside(script: Script, street: Street, end_m: float, side: int) -> None:
@@ -69,9 +67,8 @@ def _pavement(script: Script, route: Route, street: Street, end_m: float, side: 
         kind = "cyclist" if script.chance(0.15) else "person"
         aside_m = street.edges_m[side] + side * script.between(0.4, 2.2)
         if script.chance(0.3):
-            yaw_rad = script.between(-pi, pi)
-            size_m, along, aside = script.size(kind), (along_m,) * 2, (aside_m,) * 2
-            script.add(Actor(kind, size_m, FOREVER, along, aside, yaw_rad, extra=True))
+            keys = FOREVER, (along_m,) * 2, (aside_m,) * 2
+            script.add(kind, *keys, yaw_rad=script.between(-pi, pi), optional=True)
         else:
             speed_mps = script.between(0.8, 1.7) * (3 if kind == "cyclist" else 1)
             _passing(script, route, kind, along_m, aside_m, script.side() * speed_mps, 25)
@@ -103,13 +100,5 @@ def _passing(
 ) -> None:
     """Somebody at a steady speed, who is level with us at one place."""
     time_s, reach_m = route.time_at(along_m), speed_mps * reach_s
-    actor = Actor(
-        kind,
-        script.size(kind),
-        (time_s - reach_s, time_s + reach_s),
-        (along_m - reach_m, along_m + reach_m),
-        (aside_m,) * 2,
-        yaw_rad=pi * (speed_mps < 0),
-        extra=True,
-    )
-    script.add(actor)
+    keys = (time_s - reach_s, time_s + reach_s), (along_m - reach_m, along_m + reach_m)
+    script.add(kind, *keys, (aside_m,) * 2, yaw_rad=pi * (speed_mps < 0), optional=True)

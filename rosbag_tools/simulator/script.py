@@ -1,5 +1,6 @@
-"""What scenarios write on: speed against time, and the road's shape against distance."""
+"""The plan of a drive, which scenarios append to: speed over time, and road over distance."""
 
+from collections.abc import Iterator, Sequence
 from math import ceil, inf
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from rosbag_tools.simulator.actors import SIZES_M, Actor
 from stress_fusion.labels import Span
 
 LEFT, RIGHT = 1, -1
+SIDES = {LEFT: "left", RIGHT: "right"}
 FOREVER = (-inf, inf)
 
 
@@ -54,13 +56,13 @@ class Halt(NamedTuple):
 
 
 class Script:
-    """A drive being written. Time, distance and speed are those at its end so far."""
+    """A drive under construction. Time, distance and speed are those at its end so far."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
         self.kerb = RIGHT if self.chance(0.65) else LEFT
         self.lane_m = self.between(2.9, 3.8)
-        self.vigour = self.between(0.75, 1.3)
+        self.aggressiveness = self.between(0.75, 1.3)
         self.time_s = self.distance_m = self.offset_m = 0.0
         self.speed_mps = self.between(6, 12)
         self.keys = [(0.0, self.speed_mps)]
@@ -100,9 +102,8 @@ class Script:
             side: self.offset_m + side * ((count + 0.5) * self.lane_m + margin_m)
             for side, count in ((self.kerb, inner), (-self.kerb, outer + oncoming))
         }
-        self.streets.append(
-            Street(self.distance_m, setting, self.offset_m, lanes, edges_m, parking)
-        )
+        street = Street(self.distance_m, setting, self.offset_m, lanes, edges_m, parking)
+        self.streets.append(street)
 
     def edge_m(self, side: int) -> float:
         """How far the road's edge is to the left of our lane."""
@@ -118,20 +119,20 @@ class Script:
     def reach(self, speed_mps: float, rate_mps2: float | None = None) -> None:
         """Speed up or slow down, more gently towards the end."""
         change = speed_mps - self.speed_mps
-        rate = rate_mps2 or self.vigour * (
+        rate = rate_mps2 or self.aggressiveness * (
             self.between(1.0, 2.1) if change > 0 else self.between(1.1, 2.6)
         )
         self.ramp(0.75 * abs(change) / rate, speed_mps - 0.25 * change)
         self.ramp(0.25 * abs(change) / rate / self.between(0.5, 1), speed_mps)
 
-    def keep(self, seconds: float) -> None:
+    def hold(self, seconds: float) -> None:
         """Hold the speed about as well as a person does."""
         speed_mps, steps = self.speed_mps, ceil(seconds / 2.5)
         for _ in range(steps):
             drift = min(0.12 * speed_mps, 0.2 * seconds / steps) * self.between(-1, 1)
             self.ramp(seconds / steps, speed_mps + drift)
 
-    def cover(self, metres: float, speed_mps: float | None = None) -> None:
+    def drive(self, metres: float, speed_mps: float | None = None) -> None:
         """Go a distance, ending at a speed."""
         end_mps = self.speed_mps if speed_mps is None else speed_mps
         self.ramp(2 * metres / (self.speed_mps + end_mps), end_mps)
@@ -148,7 +149,7 @@ class Script:
         if not hard_mps2 and self.speed_mps > 2 and self.chance(0.25):  # Creep the last metres.
             self.reach(self.between(0.7, 1.6))
             self.ramp(self.between(0.5, 2.5), self.speed_mps * self.between(0.6, 1))
-        rate_mps2 = min(self.vigour * self.between(0.9, 2.4), self.speed_mps / 1.2)
+        rate_mps2 = min(self.aggressiveness * self.between(0.9, 2.4), self.speed_mps / 1.2)
         self.reach(0.0, hard_mps2 or rate_mps2)
         still_s = self.time_s
         self.ramp(wait_s, 0.0)
@@ -192,15 +193,21 @@ class Script:
         )
         return length, width, height
 
-    def add(self, actor: Actor) -> Actor:
-        self.actors.append(actor)
-        return actor
+    def add(self, kind: str, *keys: Sequence[float], **details: Any) -> Actor:
+        """Add an actor. `keys` are its times, distances along the route and offsets to the left."""
+        time_s, along_m, aside_m = keys
+        size_m = details.pop("size_m", None) or self.size(kind)
+        self.actors.append(Actor(kind, size_m, time_s, along_m, aside_m, **details))
+        return self.actors[-1]
 
     def place(self, kind: str, along_m: float, aside_m: float, **details: Any) -> Actor:
         """Stand something at a distance along the route, to the left of our present lane."""
-        size_m = details.pop("size_m", None) or self.size(kind)
-        aside_m += self.offset_m
-        return self.add(Actor(kind, size_m, FOREVER, (along_m,) * 2, (aside_m,) * 2, **details))
+        return self.add(kind, FOREVER, [along_m] * 2, [aside_m + self.offset_m] * 2, **details)
+
+    def street_ends(self) -> Iterator[tuple[Street, float]]:
+        """Each street, with the distance at which it ends."""
+        ends_m = [street.start_m for street in self.streets[1:]] + [self.distance_m]
+        return zip(self.streets, ends_m, strict=True)
 
     def vehicle_kind(self) -> str:
         draw = self.rng.random()

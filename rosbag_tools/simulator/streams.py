@@ -1,41 +1,33 @@
 """Each sensor's readings of a drive, as ROS messages with the faults of real ones."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from rosbag_tools.bags import sensor_messages
 from rosbag_tools.bags.types import header, message
 from rosbag_tools.simulator.actors import KINDS
-from rosbag_tools.simulator.camera import HEIGHT, WIDTH, Camera, hidden, rotation
-from rosbag_tools.simulator.drawing.painter import Painter
+from rosbag_tools.simulator.camera import HEIGHT, WIDTH, Camera, occlusion, rotation
+from rosbag_tools.simulator.drawing.renderer import Renderer
 from rosbag_tools.simulator.drive import Drive
 from rosbag_tools.simulator.lidar import Lidar
+from stress_fusion.encoders.lights import COLOURS
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS
 
 START_NS = 1_700_000_000 * SECOND_NS
 CAMERA_FRAME, LIDAR_FRAME, IMU_FRAME = "camera_front_optical", "lidar", "imu"
 CONTROLS = ("steering_wheel_angle", "steering_wheel_rate", "accelerator", "brake", "turn_signal")
-_GRAVITY_MPS2 = 9.81
+GRAVITY_MPS2 = 9.81
 METRES_PER_DEGREE = 111_320
-_COLOURS = ("red", "amber", "green")
 _DETECTED = KINDS.index("traffic_light")
 """Kinds up to this one are objects; the rest are scenery."""
 
 Rng = np.random.Generator
 Readings = Iterator[tuple[float, Any]]
 """Messages, each with the time at which it was measured."""
-
-
-class Mount(NamedTuple):
-    """A sensor's frame in ``base_link``."""
-
-    frame_id: str
-    position_m: Array
-    rotation: Array
 
 
 def time_ns(time_s: float) -> int:
@@ -47,41 +39,19 @@ def schedule(drive: Drive, rate_hz: float, rng: Rng) -> Array:
     return np.arange(rng.uniform(0, min(1 / rate_hz, 0.15)), drive.duration_s, 1 / rate_hz)
 
 
-def static_transforms(mounts: list[Mount]) -> Any:
-    transforms = [
-        message(
-            "geometry_msgs/TransformStamped",
-            header(START_NS, "base_link"),
-            mount.frame_id,
-            message(
-                "geometry_msgs/Transform",
-                _vector(*mount.position_m),
-                message(
-                    "geometry_msgs/Quaternion", *Rotation.from_matrix(mount.rotation).as_quat()
-                ),
-            ),
-        )
-        for mount in mounts
-    ]
-    return message("tf2_msgs/TFMessage", transforms)
-
-
 def images(drive: Drive, camera: Camera, times_s: Array, rng: Rng) -> Readings:
-    painter = Painter(drive, camera, rng)
+    renderer = Renderer(drive, camera, rng)
     for time_s in times_s.tolist():
-        bgr = cv2.cvtColor(painter.frame(time_s, drive.actors_at(time_s)), cv2.COLOR_RGB2BGR)
+        bgr = cv2.cvtColor(renderer.frame(time_s, drive.actors_at(time_s)), cv2.COLOR_RGB2BGR)
         data = cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, 85))[1].ravel()
-        yield time_s, _stamped("sensor_msgs/CompressedImage", time_s, CAMERA_FRAME, "jpeg", data)
+        head = _header(time_s, CAMERA_FRAME)
+        yield time_s, message("sensor_msgs/CompressedImage", head, "jpeg", data)
 
 
 def camera_infos(camera: Camera, times_s: Array) -> Readings:
-    focal, (x, y) = camera.focal_px, camera.centre_px
-    matrix = np.array([(focal, 0, x, 0), (0, focal, y, 0), (0, 0, 1, 0)])
-    lens = ("plumb_bob", np.zeros(5), matrix[:, :3].ravel(), np.eye(3).ravel(), matrix.ravel())
-    whole = message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
-    fields = (HEIGHT, WIDTH, *lens, 0, 0, whole)
     for time_s in times_s.tolist():
-        yield time_s, _stamped("sensor_msgs/CameraInfo", time_s, CAMERA_FRAME, *fields)
+        head = _header(time_s, CAMERA_FRAME)
+        yield time_s, sensor_messages.camera_info(head, (WIDTH, HEIGHT), camera.matrix)
 
 
 def detections(drive: Drive, camera: Camera, times_s: Array, rng: Rng) -> Readings:
@@ -90,56 +60,47 @@ def detections(drive: Drive, camera: Camera, times_s: Array, rng: Rng) -> Readin
     pose = message("geometry_msgs/Pose", point, message("geometry_msgs/Quaternion", *level))
     nowhere = message("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
     for time_s in times_s.tolist():
-        actors, found = drive.actors_at(time_s), []
+        actors, head, found = drive.actors_at(time_s), _header(time_s, CAMERA_FRAME), []
         boxes = camera.boxes(actors)
         sizes = boxes[:, 2:] - boxes[:, :2]
-        seen = (sizes[:, 1] > 8) & (hidden(actors, boxes) < 0.7) & (actors.kind <= _DETECTED)
+        seen = (sizes[:, 1] > 8) & (occlusion(actors, boxes) < 0.7) & (actors.kind <= _DETECTED)
         seen &= actors.facing | (actors.kind != KINDS.index("stop_sign"))
         for row in np.flatnonzero(seen & (rng.random(len(boxes)) > 0.03)):
             name = KINDS[actors.kind[row]]
             if actors.light[row] >= 0 and actors.facing[row]:
-                name += f"_{_COLOURS[actors.light[row]]}"
+                name += f"_{COLOURS[actors.light[row]]}"
             guess = message("vision_msgs/ObjectHypothesis", name, rng.uniform(0.8, 1))
             results = [message("vision_msgs/ObjectHypothesisWithPose", guess, nowhere)]
             middle = boxes[row, :2] + sizes[row] * rng.normal(0.5, 0.01, 2)
             centre = message("vision_msgs/Pose2D", message("vision_msgs/Point2D", *middle), 0)
             box = message("vision_msgs/BoundingBox2D", centre, *sizes[row] * rng.normal(1, 0.02, 2))
-            found.append(
-                _stamped("vision_msgs/Detection2D", time_s, CAMERA_FRAME, results, box, "")
-            )
-        yield time_s, _stamped("vision_msgs/Detection2DArray", time_s, CAMERA_FRAME, found)
+            found.append(message("vision_msgs/Detection2D", head, results, box, ""))
+        yield time_s, message("vision_msgs/Detection2DArray", head, found)
 
 
 def clouds(drive: Drive, lidar: Lidar, times_s: Array) -> Readings:
-    layout = [message("sensor_msgs/PointField", axis, 4 * i, 7, 1) for i, axis in enumerate("xyz")]
     rows = _sampled(drive, times_s, drive.forward_mps2, drive.leftward_mps2).tolist()
     for time_s, accelerations in zip(times_s.tolist(), rows, strict=True):
         points = lidar.sweep(drive.actors_at(time_s), *accelerations)
-        data = points.view(np.uint8).ravel()
-        fields = (1, len(points), layout, False, 12, len(data), data, True)
-        yield time_s, _stamped("sensor_msgs/PointCloud2", time_s, LIDAR_FRAME, *fields)
+        yield time_s, sensor_messages.point_cloud(_header(time_s, LIDAR_FRAME), points)
 
 
-def imu_mount(rng: Rng) -> Mount:
+def imu_rotation(rng: Rng) -> Array:
     """Facing any way, slightly tilted, and upside down one time in four."""
     roll_rad = np.pi * (rng.random() < 0.25) + rng.normal(0, 0.02)
-    turned = rotation(roll_rad, rng.normal(0, 0.02), np.pi / 2 * rng.integers(4))
-    return Mount(IMU_FRAME, np.array([0.0, 0.0, 0.5]), turned)
+    return rotation(roll_rad, rng.normal(0, 0.02), np.pi / 2 * rng.integers(4))
 
 
-def inertia(drive: Drive, mount: Mount, rng: Rng) -> Readings:
+def inertia(drive: Drive, mounting: Array, rng: Rng) -> Readings:
     times_s = schedule(drive, 50, rng)
     signals = (drive.forward_mps2, drive.leftward_mps2, drive.yaw_rate_radps, drive.speed_mps)
     forward, leftward, yaw_rate, speed = _sampled(drive, times_s, *signals).T
     shaking = rng.normal(size=(2, len(times_s), 3)) * (1 + speed[:, None] / 5)
-    force = np.stack([forward, leftward, np.full(len(times_s), _GRAVITY_MPS2)], axis=1)
-    force = force @ mount.rotation + rng.normal(0, 0.05, 3) + 0.04 * shaking[0]
-    rates = np.outer(yaw_rate, mount.rotation[2]) + rng.normal(0, 0.003, 3) + 0.002 * shaking[1]
-    absent = message("geometry_msgs/Quaternion", 0, 0, 0, 1), np.array([-1.0] + [0.0] * 8)
-    unknown = np.zeros(9)
-    for time_s, rate, push in zip(times_s.tolist(), rates.tolist(), force.tolist(), strict=True):
-        fields = (*absent, _vector(*rate), unknown, _vector(*push), unknown)
-        yield time_s, _stamped("sensor_msgs/Imu", time_s, IMU_FRAME, *fields)
+    force = np.stack([forward, leftward, np.full(len(times_s), GRAVITY_MPS2)], axis=1)
+    force = force @ mounting + rng.normal(0, 0.05, 3) + 0.04 * shaking[0]
+    rates = np.outer(yaw_rate, mounting[2]) + rng.normal(0, 0.003, 3) + 0.002 * shaking[1]
+    for time_s, rate, accel in zip(times_s.tolist(), rates.tolist(), force.tolist(), strict=True):
+        yield time_s, sensor_messages.imu(_header(time_s, IMU_FRAME), rate, accel)
 
 
 def fixes(drive: Drive, rng: Rng) -> Readings:
@@ -150,10 +111,8 @@ def fixes(drive: Drive, rng: Rng) -> Readings:
     places_m += rng.normal(0, 0.05, places_m.shape)
     origin = rng.uniform((-120, -45), (140, 55))
     degrees = origin + places_m / METRES_PER_DEGREE / (np.cos(np.radians(origin[1])), 1)
-    status = message("sensor_msgs/NavSatStatus", 0, 1)
     for time_s, (longitude, latitude) in zip(times_s.tolist(), degrees.tolist(), strict=True):
-        fields = (status, latitude, longitude, 50.0, np.eye(3).ravel(), 2)
-        yield time_s, _stamped("sensor_msgs/NavSatFix", time_s, "base_link", *fields)
+        yield time_s, sensor_messages.fix(_header(time_s), (latitude, longitude, 50.0), 1.0)
 
 
 def twists(drive: Drive, rng: Rng) -> Readings:
@@ -163,8 +122,7 @@ def twists(drive: Drive, rng: Rng) -> Readings:
     speed = speed * rng.uniform(0.98, 1.02) + (speed > 0.1) * rng.normal(0, 0.02, len(speed))
     yaw_rate = yaw_rate + rng.normal(0, 0.003) + rng.normal(0, 0.002, len(speed))
     for time_s, ahead, about in np.stack([times_s, speed.round(2), yaw_rate], axis=1).tolist():
-        twist = message("geometry_msgs/Twist", _vector(ahead, 0, 0), _vector(0, 0, about))
-        yield time_s, _stamped("geometry_msgs/TwistStamped", time_s, "base_link", twist)
+        yield time_s, sensor_messages.twist(time_ns(time_s), ahead, about)
 
 
 def control(drive: Drive, name: str, rng: Rng) -> Readings:
@@ -184,9 +142,5 @@ def _sampled(drive: Drive, times_s: Array, *signals: Array) -> Array:
     return np.stack([np.interp(times_s, drive.time_s, signal) for signal in signals], axis=1)
 
 
-def _stamped(type_name: str, time_s: float, frame_id: str, *fields: Any) -> Any:
-    return message(type_name, header(time_ns(time_s), frame_id), *fields)
-
-
-def _vector(x: float, y: float, z: float) -> Any:
-    return message("geometry_msgs/Vector3", x, y, z)
+def _header(time_s: float, frame_id: str = "base_link") -> Any:
+    return header(time_ns(time_s), frame_id)

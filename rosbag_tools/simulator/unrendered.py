@@ -11,7 +11,7 @@ import numpy as np
 
 from rosbag_tools.simulator import motion_errors
 from rosbag_tools.simulator.actors import ATTENTION, KINDS, Actors
-from rosbag_tools.simulator.detector_errors import FlawedDetector
+from rosbag_tools.simulator.detector_errors import NoisyDetector
 from rosbag_tools.simulator.drive import Drive
 from rosbag_tools.simulator.lidar import Lidar
 from rosbag_tools.simulator.record import check_sensors
@@ -47,9 +47,7 @@ def write_unrendered(drive: Drive, dataset: Path, name: str, sensors: Collection
     features = _motion(drive, ticks, sensors, rng, with_speed=camera or lidar)
     spans, annotated, marks = list(drive.labels), ["goal", "action"], None
     if camera and lidar:
-        camera, lidar = [(True, True), (True, False), (False, True)][
-            rng.choice(3, p=(0.48, 0.4, 0.12))
-        ]
+        camera, lidar = rng.choice([(1, 1), (1, 0), (0, 1)], p=(0.48, 0.4, 0.12))
     if camera or lidar:
         annotated += ["cause", "attention"]
         spans += drive.attention_labels()
@@ -83,7 +81,7 @@ def _motion(
     chances = np.divide(list(shares.values()), sum(shares.values()))
     sources = list(shares)[rng.choice(len(shares), p=chances)]
     by_tick: list[dict[str, list[Sample]]] = [{} for _ in ticks]
-    for channel, (times_s, values) in motion_errors.measured(drive, sources, rng).items():
+    for channel, times_s, values in motion_errors.measured(drive, sources, rng):
         samples = list(map(Sample, (times_s * SECOND_NS).astype(int).tolist(), values))
         ends = np.searchsorted(times_s, ticks / TICK_HZ).tolist()
         for row, start, end in zip(by_tick, [0, *ends], ends, strict=False):
@@ -92,10 +90,8 @@ def _motion(
     for name in ("can", "imu_gps"):
         encoder = build_encoder(DRIVING_ENCODERS[name])
         if by_tick[0].keys() & set(encoder.channels):
-            encoded = map(encoder.encode, ticks.tolist(), by_tick)
-            rows = [
-                blank(encoder.layout) if item.values is None else item.values for item in encoded
-            ]
+            encoded = (item.values for item in map(encoder.encode, ticks.tolist(), by_tick))
+            rows = [blank(encoder.layout) if values is None else values for values in encoded]
             features[name] = FeatureArrays(DRIVING_ENCODERS[name], np.array(rows))
     return features
 
@@ -103,7 +99,7 @@ def _motion(
 def _scene(
     drive: Drive, ticks: Array, camera: bool, lidar: bool, rng: np.random.Generator
 ) -> tuple[dict[str, FeatureArrays], Array]:
-    detector, scanner = FlawedDetector(rng), Lidar(rng)
+    detector, scanner = NoisyDetector(rng), Lidar(rng)
     lag_s, bushes = rng.uniform(0, 0.15), rng.uniform(0, 1)
     rows: dict[str, list[Array]] = {"camera": [], "lidar": []}
     marks = np.full((len(ticks), MAX_MARKS, 4), np.nan, np.float32)
@@ -111,9 +107,9 @@ def _scene(
         actors = drive.actors_at(time_s)
         if camera:
             forward_mps2 = drive.forward_mps2[np.searchsorted(drive.time_s, time_s)]
-            rows["camera"].append(detector.look(actors, forward_mps2))
+            rows["camera"].append(detector.detect(actors, forward_mps2))
         if lidar:
-            rows["lidar"].append(summarise(scanner.obstacles(_overgrown(actors, bushes))))
+            rows["lidar"].append(summarise(scanner.obstacles(_with_clutter(actors, bushes))))
         marked = _marks(actors)[:MAX_MARKS]
         marks[index, : len(marked)] = marked
     stamps_ns = np.array([tick_time_ns(tick) - int(lag_s * SECOND_NS) for tick in ticks.tolist()])
@@ -135,11 +131,11 @@ def _slowed(features: FeatureArrays) -> FeatureArrays:
     )
 
 
-def _overgrown(actors: Actors, share: float) -> Actors:
+def _with_clutter(actors: Actors, share: float) -> Actors:
     """Turn some of the posts into bushes, bins and bollards, as real pavements have them."""
-    luck = (actors.id[:, None] * np.array([0.618, 0.414, 0.732, 0.236])) % 1
-    swapped = (actors.kind > _WALL) & (actors.bottom_m < 0.1) & (luck[:, 3] < share)
-    size_m = (0.2, 0.2, 0.7) + luck[:, :3] ** 2 * (3.0, 0.9, 1.6)
+    draws = (actors.id[:, None] * np.array([0.618, 0.414, 0.732, 0.236])) % 1
+    swapped = (actors.kind > _WALL) & (actors.bottom_m < 0.1) & (draws[:, 3] < share)
+    size_m = (0.2, 0.2, 0.7) + draws[:, :3] ** 2 * (3.0, 0.9, 1.6)
     return actors._replace(size_m=np.where(swapped[:, None], size_m, actors.size_m))
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from stress_fusion.sensors.samples import Array
 
+COLOURS = ("red", "amber", "green")
+RED, AMBER, GREEN = range(len(COLOURS))
 SIDE_PX = 16
 """The box's short side is scaled to this, so that sizes below are in widths of the housing."""
 MARGIN = 0.6

@@ -15,6 +15,8 @@ _STRIDE_M = 1.5
 _SKIN, _HAIR = Paint(1, 1, 1, own=3), Paint(0.14, 0.1, 0.07)
 _STEEL, _WHITE = Paint(0.45, 0.46, 0.47), Paint(0.93, 0.93, 0.93, glows=True)
 _LAMPS = ((1.0, 0.14, 0.1), (1.0, 0.68, 0.08), (0.1, 0.98, 0.6))
+_TRUNK = ((0, 0.12, 0.18), (0.4, 0.11, 0.17), (0.85, 0.13, 0.21), (1, 0.07, 0.12))
+"""From hip to neck: the share of the way, and half the depth and width there."""
 _STOP = (  # strokes on a grid of 2 by 4
     ((2, 3.4), (1.5, 4), (0.5, 4), (0, 3.3), (0.3, 2.4), (1.7, 1.6), (2, 0.7), (1.5, 0), (0, 0.3)),
     ((-0.2, 4), (2.2, 4), (1, 4), (1, 0)),
@@ -43,12 +45,7 @@ def mesh_of(kind: str, number: int, height_m: float, light: int, travelled_m: fl
 def _upper_body(build: Builder, hip: tuple[float, float], neck: tuple[float, float]) -> None:
     """Trunk and head, from the x and z of two joints."""
     rings = []
-    for share, depth_m, half_m in (
-        (0, 0.12, 0.18),
-        (0.4, 0.11, 0.17),
-        (0.85, 0.13, 0.21),
-        (1, 0.07, 0.12),
-    ):
+    for share, depth_m, half_m in _TRUNK:
         x_m, z_m = np.add(hip, share * np.subtract(neck, hip))
         rings.append(outline(z_m, x_m - depth_m, x_m + depth_m, half_m, 0.05))
     build.solid(rings, [BODY.toned(0.85), BODY, BODY])
@@ -83,13 +80,8 @@ def _person(pose: int) -> Mesh:
         swing, lift = sin(phase), max(cos(phase), 0)
         foot = (0.3 * swing - 0.1 * lift - 0.03, 0.09 + 0.08 * lift)
         _leg(build, 0.095 * side, (0, 0.92), (0.17 * swing + 0.08 * lift, 0.5), foot)
-        _arm(
-            build,
-            0.23 * side,
-            (0.02, 1.41),
-            (-0.11 * swing - 0.03, 1.12),
-            (0.06 - 0.2 * swing, 0.88),
-        )
+        elbow, hand = (-0.11 * swing - 0.03, 1.12), (0.06 - 0.2 * swing, 0.88)
+        _arm(build, 0.23 * side, (0.02, 1.41), elbow, hand)
     return build.mesh((0.4, 0.55, 1.75), layered=False)
 
 

@@ -1,6 +1,7 @@
 """Flat, coloured polygons, and the few ways in which the simulator's figures are built of them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +55,6 @@ class Builder:
         self._normals.append(normal)
         self._paints.append(paint)
 
-    def band(self, lower: Array, upper: Array, paint: Paint) -> None:
-        """The wall between two rings."""
-        for side in range(len(lower)):
-            self.patch(lower, upper, side, (0, 1), (0, 1), paint)
-
     def patch(
         self,
         lower: Array,
@@ -68,7 +64,7 @@ class Builder:
         up: tuple[float, float],
         paint: Paint,
     ) -> None:
-        """A part of one side of a band, in shares of its width and height."""
+        """A part of one side of the wall between two rings, in shares of its width and height."""
         after = (side + 1) % len(lower)
         corners = [
             (1 - v) * ((1 - u) * lower[side] + u * lower[after])
@@ -78,9 +74,10 @@ class Builder:
         self.face(corners, paint, (lower.mean(axis=0) + upper.mean(axis=0)) / 2)
 
     def solid(self, rings: Sequence[Array], paints: Sequence[Paint]) -> None:
-        """Bands from ring to ring, closed at both ends."""
+        """Walls from ring to ring, closed at both ends."""
         for lower, upper, paint in zip(rings, rings[1:], paints, strict=False):
-            self.band(lower, upper, paint)
+            for side in range(len(lower)):
+                self.patch(lower, upper, side, (0, 1), (0, 1), paint)
         self.face(rings[0], paints[0], rings[1].mean(axis=0))
         self.face(rings[-1], paints[-1], rings[-2].mean(axis=0))
 
@@ -89,12 +86,8 @@ class Builder:
     ) -> None:
         """A tube through some points."""
         points = np.asarray(joints, float)
-        rings = [
-            circle(point, radius_m, axis, sides)
-            for point, radius_m, axis in zip(
-                points, radii_m, np.gradient(points, axis=0), strict=True
-            )
-        ]
+        axes = np.gradient(points, axis=0)
+        rings = list(map(partial(circle, sides=sides), points, radii_m, axes))
         self.solid(rings, [paint] * len(rings))
 
     def ball(self, centre: ArrayLike, radius_m: float, height_m: float, paint: Paint) -> None:
@@ -102,7 +95,7 @@ class Builder:
         self.limb(joints, [share * radius_m for share in (0.5, 1, 1, 0.5)], paint)
 
     def mesh(self, size_m: tuple[float, float, float], layered: bool = True) -> Mesh:
-        """What was built, given the size at which it was."""
+        """The polygons so far, scaled from a box of this size to the unit box."""
         corners, normals = np.array(self._corners) / size_m, np.array(self._normals) * size_m
         return Mesh(corners, normals, np.array(self._paints, float), layered)
 

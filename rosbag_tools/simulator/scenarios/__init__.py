@@ -7,7 +7,7 @@ from rosbag_tools.simulator.scenarios import junctions, roads
 from rosbag_tools.simulator.script import LEFT, RIGHT, Script
 from stress_fusion.errors import StressFusionError
 
-SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # with its cards in the deck
+SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # and its weight in a shuffle
     "left_turn": (partial(junctions.turn, side=LEFT), 2),
     "right_turn": (partial(junctions.turn, side=RIGHT), 2),
     "u_turn": (junctions.u_turn, 4),
@@ -41,14 +41,14 @@ DEMO_SEED = 227
 def chain(
     script: Script, names: Sequence[str] | None, shuffle: bool
 ) -> Iterator[Callable[[Script], None]]:
-    """Without end, the named scenarios or else all with cards, in turn or from a shuffled deck."""
+    """Endless rounds of the named scenarios, or else of all by weight, in order or shuffled."""
     if names is None:
-        names = [name for name, (_, cards) in SCENARIOS.items() for _ in range(cards)]
+        names = [name for name, (_, weight) in SCENARIOS.items() for _ in range(weight)]
     if not names or not set(names) <= set(SCENARIOS):
         raise StressFusionError(
             f"Cannot simulate the scenarios {list(names)}. Choose from: {', '.join(SCENARIOS)}."
         )
-    deck = [SCENARIOS[name][0] for name in names]
+    chosen = [SCENARIOS[name][0] for name in names]
     while True:
-        order = script.rng.permutation(len(deck)) if shuffle else range(len(deck))
-        yield from (deck[index] for index in order)
+        order = script.rng.permutation(len(chosen)) if shuffle else range(len(chosen))
+        yield from (chosen[index] for index in order)

@@ -2,11 +2,9 @@
 
 from math import inf, pi, radians, sqrt
 
-from rosbag_tools.simulator.actors import BUMPER_M, Actor
-from rosbag_tools.simulator.scenarios import props
-from rosbag_tools.simulator.script import Script, Stretch
-
-_TURNS = {1: "left_turn", -1: "right_turn"}
+from rosbag_tools.simulator.actors import BUMPER_M
+from rosbag_tools.simulator.scenarios import spawn
+from rosbag_tools.simulator.script import SIDES, Script, Stretch
 
 
 def _approach(script: Script, kerbside: bool = False) -> None:
@@ -14,7 +12,7 @@ def _approach(script: Script, kerbside: bool = False) -> None:
     script.street("town", kerbside=kerbside)
     slowly = script.chance(0.15)
     script.reach(script.between(1, 3) if slowly else script.between(5, 14))
-    script.keep(script.between(3, 6) if slowly else script.between(0.5, 3))
+    script.hold(script.between(3, 6) if slowly else script.between(0.5, 3))
 
 
 def _crossing(script: Script, name: str, after_m: float, low_m: float, high_m: float) -> Stretch:
@@ -27,7 +25,7 @@ def _pass(script: Script, crossing: Stretch, goal: str) -> None:
     script.goals.append(crossing._replace(name=goal))
     if script.speed_mps < 4:
         script.reach(script.between(4, 7))
-    script.cover(max(crossing.end_m - script.distance_m, 0) + script.between(3, 10))
+    script.drive(max(crossing.end_m - script.distance_m, 0) + script.between(3, 10))
 
 
 def _corner(script: Script, side: int) -> tuple[float, float, float]:
@@ -44,26 +42,26 @@ def _turn(script: Script, corner: tuple[float, float, float], pedestrian: bool =
     side = 1 if angle_rad > 0 else -1
     length_m = script.bend(angle_rad, radius_m)
     end_m = script.distance_m + length_m
-    script.goal(_TURNS[side], 0.12 * length_m, 0.92 * length_m)
+    script.goal(f"{SIDES[side]}_turn", 0.12 * length_m, 0.92 * length_m)
     script.signal(side, length_m / speed_mps)
     if pedestrian:
-        script.cover(script.between(0.4, 0.6) * length_m, script.between(1.5, 3))
+        script.drive(script.between(0.4, 0.6) * length_m, script.between(1.5, 3))
         _yield_to_pedestrian(script)
     else:
         rising_mps = sqrt(script.speed_mps**2 + 1.6 * length_m)
-        script.cover(length_m / 2, min(speed_mps, rising_mps))
+        script.drive(length_m / 2, min(speed_mps, rising_mps))
     left_m = max(end_m - script.distance_m, 2.0)
-    script.cover(left_m, sqrt(script.speed_mps**2 + 2 * script.between(0.3, 1.1) * left_m))
+    script.drive(left_m, sqrt(script.speed_mps**2 + 2 * script.between(0.3, 1.1) * left_m))
     if script.chance(0.4):  # Settling into the new lane.
         script.shift(script.between(-0.8, 0.8), script.between(15, 30))
     script.street("town")
-    script.cover(script.between(8, 16), script.speed_mps + script.between(0.5, 2))
+    script.drive(script.between(8, 16), script.speed_mps + script.between(0.5, 2))
 
 
 def _leave(script: Script, junction: Stretch, turning: float) -> None:
     """From the line, go straight on or turn."""
     if script.chance(turning):
-        script.cover(max(junction.start_m - script.distance_m - 3, 1.0), script.between(1.5, 2.8))
+        script.drive(max(junction.start_m - script.distance_m - 3, 1.0), script.between(1.5, 2.8))
         _turn(script, _corner(script, script.side()))
     else:
         _pass(script, junction, "intersection_passing")
@@ -75,12 +73,12 @@ def turn(script: Script, side: int) -> None:
     script.reach(corner[2] * script.between(0.7, 1.2))
     junction = _crossing(script, "street", 2, 9, 16)
     if script.chance(0.3):
-        props.traffic_lights(script, junction, junction.start_m - 15, (inf, inf))
+        spawn.traffic_lights(script, junction, junction.start_m - 15, (inf, inf))
     start_s = script.time_s
     followed = script.chance(0.25)
     _turn(script, corner, pedestrian=not followed and script.chance(0.2))
     if followed:
-        props.leader(script, (start_s, script.time_s), script.between(4, 9), script.between(1, 2))
+        spawn.leader(script, (start_s, script.time_s), script.between(4, 9), script.between(1, 2))
 
 
 def u_turn(script: Script) -> None:
@@ -97,9 +95,9 @@ def u_turn(script: Script) -> None:
     length_m = script.bend(side * radians(script.between(160, 195)), radius_m)
     script.goal("u_turn", 0.08 * length_m, 0.94 * length_m)
     script.signal(side, length_m / speed_mps)
-    script.cover(0.4 * length_m, speed_mps)
-    script.cover(0.6 * length_m, speed_mps * script.between(1, 1.35))
-    script.cover(8, script.speed_mps + 1.5)
+    script.drive(0.4 * length_m, speed_mps)
+    script.drive(0.6 * length_m, speed_mps * script.between(1, 1.35))
+    script.drive(8, script.speed_mps + 1.5)
 
 
 def roundabout(script: Script) -> None:
@@ -114,8 +112,8 @@ def roundabout(script: Script) -> None:
     for index, angle_deg in enumerate(arcs):
         arc_m = radius_m if index == 1 else radius_m * script.between(0.9, 1.5)
         length_m = script.bend(script.kerb * radians(angle_deg), arc_m)
-        script.cover(0.9 * length_m, speed_mps * script.between(0.9, 1.1))
-    script.keep(1.5)
+        script.drive(0.9 * length_m, speed_mps * script.between(0.9, 1.1))
+    script.hold(1.5)
 
 
 def _lights_ahead(script: Script, setback_m: float) -> Stretch:
@@ -123,42 +121,42 @@ def _lights_ahead(script: Script, setback_m: float) -> Stretch:
     if script.chance(0.5):
         script.crossings.append(Stretch(junction.start_m - 3.5, junction.start_m - 0.5, "zebra"))
     if script.chance(0.35):
-        props.bystanders(script, junction.start_m - 1.5)
+        spawn.bystanders(script, junction.start_m - 1.5)
     return junction
 
 
-def red_light(script: Script, turning: float = 0.55) -> None:
+def red_light(script: Script) -> None:
     _approach(script)
     approach_s = script.time_s
     halt = script.halt(script.between(3, 9) if script.chance(0.88) else script.between(12, 45))
     junction = _lights_ahead(script, BUMPER_M + script.between(3, 10))
     red_s = (approach_s - script.between(0, 20), script.time_s - script.between(0.5, 1.8))
-    script.blame("traffic_light", props.traffic_lights(script, junction, halt.at_m, red_s))
-    props.cross_traffic(script, junction, halt.start_s, red_s[1] - 2)
-    props.far_side_traffic(script, junction, (halt.start_s, halt.end_s))
+    script.blame("traffic_light", spawn.traffic_lights(script, junction, halt.at_m, red_s))
+    spawn.cross_traffic(script, junction, halt.start_s, red_s[1] - 2)
+    spawn.far_side_traffic(script, junction, (halt.start_s, halt.end_s))
     for lane, direction in script.streets[-1].lanes.items():
         if direction > 0 and script.chance(0.6):
             during_s, gap_m = (halt.start_s, halt.end_s), script.between(-7, -1)
-            beside = props.leader(script, during_s, gap_m, 0.5, lane * script.lane_m)
-            beside.extra = True
+            beside = spawn.leader(script, during_s, gap_m, 0.5, lane * script.lane_m)
+            beside.optional = True
     if halt.end_s - halt.still_s > 7 and script.chance(0.35):  # The light is still the cause.
         velocity_mps = script.side() * script.between(1.2, 1.7)
-        props.walker(script, junction.start_m - 2, velocity_mps, script.time_s - 5)
-    _leave(script, junction, turning)
+        spawn.walker(script, junction.start_m - 2, velocity_mps, script.time_s - 5)
+    _leave(script, junction, 0.55)
 
 
 def stop_sign(script: Script) -> None:
     _approach(script, kerbside=True)
     halt = script.halt(script.between(0.9, 2.5) if script.chance(0.7) else script.between(3, 8))
     junction = _crossing(script, "street", BUMPER_M + script.between(2.5, 8), 7, 13)
-    beyond_m, aside_m = script.between(-2.5, 0), props.roadside_m(script, script.kerb)
-    sign = props.mounted(script, "stop_sign", junction.start_m, beyond_m, aside_m, pi)
-    sign.governs = True
+    beyond_m, aside_m = script.between(-2.5, 0), spawn.roadside_m(script, script.kerb)
+    sign = spawn.mounted(script, "stop_sign", junction.start_m, beyond_m, aside_m, pi)
+    sign.for_us = True
     script.blame("sign", sign)
     if script.chance(0.4):
-        props.side_street_signs(script, junction)
-    props.cross_traffic(script, junction, halt.still_s - 3, halt.end_s - 1)
-    props.far_side_traffic(script, junction, (halt.start_s, halt.end_s))
+        spawn.side_street_signs(script, junction)
+    spawn.cross_traffic(script, junction, halt.still_s - 3, halt.end_s - 1)
+    spawn.far_side_traffic(script, junction, (halt.start_s, halt.end_s))
     _leave(script, junction, 0.6)
 
 
@@ -167,14 +165,14 @@ def clear_junction(script: Script) -> None:
     _approach(script)
     if script.chance(0.3):
         junction = _crossing(script, "street", 15, 7, 12)
-        props.side_street_signs(script, junction)
+        spawn.side_street_signs(script, junction)
     else:
         changes = script.chance(0.3)
         if changes:
             script.reach(script.between(2.5, 5))
         junction = _lights_ahead(script, script.between(15, 25))
         red_s = (-inf, script.time_s - 0.5) if changes else (inf, inf)
-        props.traffic_lights(script, junction, script.distance_m, red_s)
+        spawn.traffic_lights(script, junction, script.distance_m, red_s)
     _pass(script, junction, "intersection_passing")
 
 
@@ -184,11 +182,11 @@ def _yield_to_pedestrian(script: Script) -> Stretch:
     halt = script.halt((before_m + after_m) / pace_mps)
     along_m = halt.at_m + BUMPER_M + script.between(2, 8)
     in_lane_s = halt.still_s + before_m / pace_mps
-    script.blame("pedestrian", props.walker(script, along_m, side * pace_mps, in_lane_s))
+    script.blame("pedestrian", spawn.walker(script, along_m, side * pace_mps, in_lane_s))
     while script.chance(0.25):
-        props.walker(script, along_m + script.between(0.8, 2.5), side * pace_mps, in_lane_s - 0.5)
+        spawn.walker(script, along_m + script.between(0.8, 2.5), side * pace_mps, in_lane_s - 0.5)
     if script.chance(0.25):
-        props.bystanders(script, along_m + 2)
+        spawn.bystanders(script, along_m + 2)
     return Stretch(along_m - 1.5, along_m + 2.5, "zebra")
 
 
@@ -211,14 +209,10 @@ def loiterer(script: Script) -> None:
     strolled_m = script.between(-2, 4) * script.chance(0.4)
     in_lane_m, aside_m = script.between(-1.4, 1.4), script.edge_m(side) + 2 * side
     leaves_s = script.time_s - 2.5
-    person = Actor(
-        "person",
-        script.size("person"),
-        (seen_s, leaves_s, leaves_s + abs(aside_m - in_lane_m) / 1.5, leaves_s + 60),
-        (along_m, *[along_m + max(strolled_m, -1)] * 3),
-        [script.offset_m + metres for metres in (in_lane_m, in_lane_m, aside_m, aside_m)],
-    )
-    script.blame("pedestrian", script.add(person))
+    times_s = (seen_s, leaves_s, leaves_s + abs(aside_m - in_lane_m) / 1.5, leaves_s + 60)
+    path_m = (along_m, *[along_m + max(strolled_m, -1)] * 3)
+    offsets_m = [script.offset_m + metres for metres in (in_lane_m, in_lane_m, aside_m, aside_m)]
+    script.blame("pedestrian", script.add("person", times_s, path_m, offsets_m))
     script.reach(script.between(4, 7))
 
 
@@ -227,7 +221,7 @@ def crosswalk(script: Script) -> None:
     _approach(script)
     zebra = _crossing(script, "zebra", script.between(12, 20), 3, 5)
     if script.chance(0.5):
-        props.walker(script, zebra.start_m + 1, script.side() * 1.5, script.time_s - 1.5)
+        spawn.walker(script, zebra.start_m + 1, script.side() * 1.5, script.time_s - 1.5)
     _pass(script, zebra, "crosswalk_passing")
 
 
@@ -242,33 +236,33 @@ def queue(script: Script) -> None:
     script.street("town" if script.chance(0.8) else "motorway", free=script.side())
     script.reach(script.between(1, 3) if script.chance(0.3) else script.between(4, 12))
     start_s = script.time_s
-    script.keep(script.between(1, 5))
+    script.hold(script.between(1, 5))
     gap_m = script.between(1.5, 7) if script.chance(0.75) else script.between(7, 12)
     halts = [script.halt(script.between(2, 8) if script.chance(0.9) else script.between(10, 35))]
     actions = [script.actions[-1]]
     while script.chance(0.35):
         script.reach(script.between(1, 5), script.between(0.5, 1.5))
-        script.keep(script.between(1.5, 5))
+        script.hold(script.between(1.5, 5))
         halts.append(script.halt(script.between(1.5, 7)))
         actions.append(script.actions[-1])
     during_s = (start_s + script.between(0, halts[0].start_s - start_s), script.time_s + 2)
-    ahead = props.leader(script, during_s, gap_m, script.between(0.7, 2))
+    ahead = spawn.leader(script, during_s, gap_m, script.between(0.7, 2))
     script.causes += [(span._replace(layer="cause", label="congestion"), ahead) for span in actions]
-    front = props.column(script, ahead, int(script.between(0, 4)))
-    props.neighbours(script, during_s, 0.8)
+    front = spawn.queue_ahead(script, ahead, int(script.between(0, 4)))
+    spawn.neighbours(script, during_s, 0.8)
     town, front_m = script.streets[-1].setting == "town", front.along_m[1] + front.size_m[0] / 2
     if town and script.chance(0.3):
-        props.bystanders(script, script.distance_m + script.between(8, 25))
+        spawn.bystanders(script, script.distance_m + script.between(8, 25))
     if town and halts[-1].end_s - halts[-1].still_s > 4 and script.chance(0.35):
         velocity_mps, in_lane_s = script.side() * 1.4, script.time_s - (front.headway_s or 0) - 2
         for _ in range(int(script.between(1, 4))):  # They stop the queue, and the queue stops us.
             along_m = script.distance_m + front_m + script.between(1.5, 4)
-            props.walker(script, along_m, velocity_mps, in_lane_s - script.between(0, 1.5))
+            spawn.walker(script, along_m, velocity_mps, in_lane_s - script.between(0, 1.5))
     if town and script.chance(0.5):
         junction = _lights_ahead(script, front_m + 4)
         red_s = (start_s - 10, script.time_s - (front.headway_s or 0) - 1)
-        props.traffic_lights(script, junction, script.distance_m, red_s)
+        spawn.traffic_lights(script, junction, script.distance_m, red_s)
         _pass(script, junction, "intersection_passing")
     else:
         script.reach(script.between(4, 8))
-        script.keep(2)
+        script.hold(2)

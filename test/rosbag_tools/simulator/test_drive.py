@@ -3,9 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from rosbag_tools.simulator.actors import BUMPER_M, GREEN, KINDS, RED
+from rosbag_tools.simulator.actors import BUMPER_M, KINDS
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.scenarios import DEMO, DEMO_SEED, SCENARIOS
+from stress_fusion.encoders.lights import GREEN, RED
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS
 

@@ -28,8 +28,8 @@ def test_the_figures_show_a_gap_a_leak_and_the_cost_of_every_node():
 
     scenes = [{"name": "scene", "tick": tick, "delay_ms": 200} for tick in (1, 2, 5, 6)]
     encoders = [{"name": f"encoder {ms}", "time_mean_ms": ms} for ms in ("10", "200")]
-    run = live_run.Run([*scenes, *encoders, *usage("a", 0.1), *usage("b", 0.2)])
+    run = live_run.LiveLog([*scenes, *encoders, *usage("a", 0.1), *usage("b", 0.2)])
     assert live.missed(run).value == 2
     assert live.memory(run).value == pytest.approx(1.09)
-    assert live.cpu(run, live_run.Run(usage("receiver", 0.2))).value == pytest.approx(1.5)
+    assert live.cpu(run, live_run.LiveLog(usage("receiver", 0.2))).value == pytest.approx(1.5)
     assert live.delay(run).value == pytest.approx(0.5)

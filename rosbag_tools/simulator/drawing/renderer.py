@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from rosbag_tools.simulator.actors import KINDS, Actors
-from rosbag_tools.simulator.camera import HEIGHT, NEAR_M, WIDTH, Camera, hidden
+from rosbag_tools.simulator.camera import HEIGHT, NEAR_M, WIDTH, Camera, occlusion, rotation
 from rosbag_tools.simulator.drawing.figures import mesh_of
-from rosbag_tools.simulator.drawing.pavement import Pavement
+from rosbag_tools.simulator.drawing.road import RoadSurface
 from rosbag_tools.simulator.drive import Drive
 from stress_fusion.sensors.samples import Array
 
@@ -30,12 +30,12 @@ _SKINS = np.array([(0.88, 0.68, 0.57), (0.72, 0.52, 0.38), (0.42, 0.28, 0.2)])
 _WALLS = np.array([(0.76, 0.72, 0.63), (0.56, 0.4, 0.33), (0.62, 0.62, 0.6), (0.82, 0.8, 0.77)])
 
 
-class Painter:
-    """The light and the colours of a drive are chosen once."""
+class Renderer:
+    """Renders one drive's frames. Its sunlight and colours are chosen once."""
 
     def __init__(self, drive: Drive, camera: Camera, rng: np.random.Generator) -> None:
         self._drive, self._camera, self._rng = drive, camera, rng
-        self._pavement = Pavement(drive)
+        self._road = RoadSurface(drive)
         self._sun_rad = rng.uniform(-np.pi, np.pi)
         self._salt = int(rng.integers(1000))
         asphalt = rng.uniform(0.3, 0.45)
@@ -56,7 +56,7 @@ class Painter:
             np.interp(time_s, drive.time_s, signal)
             for signal in (drive.x_m, drive.y_m, drive.heading_rad, drive.distance_m)
         )
-        corners, surface = self._pavement.near(float(along_m))
+        corners, surface = self._road.near(float(along_m))
         ground = (corners - (x_m + 1j * y_m)) * np.exp(-1j * heading_rad)
         flat = np.stack([ground.real, ground.imag, np.zeros(ground.shape)], axis=-1)
         self._fill(canvas, flat, self._surfaces[surface])
@@ -66,14 +66,13 @@ class Painter:
         sun_rad = self._sun_rad - heading_rad
         sun = np.array([0.6 * np.cos(sun_rad), 0.6 * np.sin(sun_rad), 0.8])
         boxes = self._camera.boxes(actors)
-        seen = np.isfinite(boxes[:, 0]) & (hidden(actors, boxes) < 0.99)
+        seen = np.isfinite(boxes[:, 0]) & (occlusion(actors, boxes) < 0.99)
         # A long wall stands behind whatever is beside its middle.
         range_m = np.abs(position) + (actors.kind == KINDS.index("wall")) * actors.size_m[:, 0]
         for row in np.argsort(-range_m):
             if seen[row]:
-                self._fill(
-                    canvas, *self._polygons(actors, row, world[row].real + world[row].imag, sun)
-                )
+                travelled_m = world[row].real + world[row].imag
+                self._fill(canvas, *self._polygons(actors, row, travelled_m, sun))
 
         image = cv2.resize(canvas, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
         top, left = self._rng.integers(32, size=2)
@@ -87,8 +86,7 @@ class Painter:
         kind, size_m = KINDS[actors.kind[row]], actors.size_m[row]
         number = int(actors.id[row]) * 7 + self._salt
         mesh = mesh_of(kind, number, size_m[2], int(actors.light[row]), travelled_m)
-        cos, sin = np.cos(actors.heading_rad[row]), np.sin(actors.heading_rad[row])
-        turn = np.array([(cos, sin, 0), (-sin, cos, 0), (0, 0, 1)])
+        turn = rotation(0, 0, -actors.heading_rad[row])
         origin = np.array([actors.x_m[row], actors.y_m[row], actors.bottom_m[row]])
         eye = turn @ (self._camera.position_m - origin) / size_m
         faces = np.flatnonzero(((eye - mesh.corners[:, 0]) * mesh.normals).sum(axis=1) >= 0)

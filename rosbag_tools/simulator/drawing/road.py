@@ -11,14 +11,13 @@ _SIGHT_M = (-6.0, 120.0)
 FOOTWAY, KERB, ASPHALT, MARKING, RAIL = range(5)
 
 
-class Pavement:
-    """Laid once for a drive. Later kinds of surface cover earlier ones."""
+class RoadSurface:
+    """A drive's whole road. Later kinds of surface cover earlier ones."""
 
     def __init__(self, drive: Drive) -> None:
         self._route, script = drive.route, drive.script
         self._parts: list[tuple[Array, Array, Array]] = []
-        ends_m = [street.start_m for street in script.streets[1:]] + [script.distance_m]
-        for street, end_m in zip(script.streets, ends_m, strict=True):
+        for street, end_m in script.street_ends():
             count = max(round((end_m - street.start_m) / _PIECE_M), 1)
             cuts_m = np.linspace(street.start_m, end_m, count + 1)
             pieces_m = np.stack([cuts_m[:-1], cuts_m[1:]], axis=1)
@@ -63,7 +62,6 @@ class Pavement:
             patches.append((-0.4, 0, right_m, left_m, MARKING))
         origin, road_rad, _ = self._route.locate(np.array(crossing.start_m), np.array(0.0))
         rows = np.array(patches)
-        corners = origin + (rows[:, [0, 0, 1, 1]] + 1j * rows[:, [2, 3, 3, 2]]) * np.exp(
-            1j * road_rad
-        )
+        corners = rows[:, [0, 0, 1, 1]] + 1j * rows[:, [2, 3, 3, 2]]
+        corners = origin + corners * np.exp(1j * road_rad)
         self._parts.append((np.full(len(rows), crossing.end_m), corners, rows[:, 4].astype(int)))

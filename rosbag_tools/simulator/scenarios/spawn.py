@@ -1,4 +1,4 @@
-"""The actors that scenarios are about: vehicles ahead, people crossing, signs and lights."""
+"""Adding a scenario's actors: vehicles ahead, people crossing, signs and lights."""
 
 from math import atan2, inf, pi
 
@@ -23,24 +23,14 @@ def leader(
     along_m = BUMPER_M + gap_m + size_m[0] / 2
     far_m = along_m + _OUT_OF_SIGHT_M
     lane_m = script.offset_m + aside_m + 0.7 * script.between(-1, 1) ** 3
-    actor = Actor(
-        kind,
-        size_m,
-        (
-            start_s - script.between(8, 22),
-            start_s,
-            end_s,
-            end_s + 3,
-            end_s + script.between(14, 22),
-        ),
-        (far_m, along_m, along_m, along_m + script.between(6, 12), far_m),
-        [lane_m + script.between(-0.3, 0.3) for _ in range(5)],
-        headway_s=headway_s,
-    )
-    return script.add(actor)
+    first_s, last_s = start_s - script.between(8, 22), end_s + script.between(14, 22)
+    times_s = (first_s, start_s, end_s, end_s + 3, last_s)
+    path_m = (far_m, along_m, along_m, along_m + script.between(6, 12), far_m)
+    offsets_m = [lane_m + script.between(-0.3, 0.3) for _ in times_s]
+    return script.add(kind, times_s, path_m, offsets_m, size_m=size_m, headway_s=headway_s)
 
 
-def column(script: Script, first: Actor, count: int, extra: bool = False) -> Actor:
+def queue_ahead(script: Script, first: Actor, count: int, optional: bool = False) -> Actor:
     """Vehicles ahead of one from `leader`, each moving off a little earlier. Gives the foremost."""
     last = first
     for _ in range(count):
@@ -48,7 +38,7 @@ def column(script: Script, first: Actor, count: int, extra: bool = False) -> Act
         headway_s = (last.headway_s or 0.0) + script.between(0.6, 1.4)
         aside_m = round((first.aside_m[1] - script.offset_m) / script.lane_m) * script.lane_m
         last = leader(script, (0, 0), gap_m, headway_s, aside_m)
-        last.time_s, last.extra = first.time_s, extra
+        last.time_s, last.optional = first.time_s, optional
     return last
 
 
@@ -58,8 +48,8 @@ def neighbours(script: Script, during_s: tuple[float, float], probability: float
         if direction > 0 and script.chance(probability):
             gap_m, headway_s = script.between(-14, 2), script.between(-3, 2)
             first = leader(script, during_s, gap_m, headway_s, lane * script.lane_m)
-            first.extra = True
-            column(script, first, int(script.between(1, 6)), extra=True)
+            first.optional = True
+            queue_ahead(script, first, int(script.between(1, 6)), optional=True)
 
 
 def walker(script: Script, along_m: float, velocity_mps: float, in_lane_s: float) -> Actor:
@@ -68,15 +58,10 @@ def walker(script: Script, along_m: float, velocity_mps: float, in_lane_s: float
     start_m = script.edge_m(-side) - side * script.between(0.5, 4)
     end_m = script.edge_m(side) + side * script.between(1, 6)
     start_s, end_s = (in_lane_s + metres / velocity_mps for metres in (start_m, end_m))
-    actor = Actor(
-        "person",
-        script.size("person"),
-        (start_s - 60, start_s, end_s, end_s + 60),
-        (along_m, along_m, along_m + script.between(-0.7, 0.7), along_m + 40),
-        [script.offset_m + metres for metres in (start_m, start_m, end_m, end_m)],
-        yaw_rad=side * pi / 2,
-    )
-    return script.add(actor)
+    size_m, times_s = script.size("person"), (start_s - 60, start_s, end_s, end_s + 60)
+    path_m = (along_m, along_m, along_m + script.between(-0.7, 0.7), along_m + 40)
+    offsets_m = [script.offset_m + metres for metres in (start_m, start_m, end_m, end_m)]
+    return script.add("person", times_s, path_m, offsets_m, size_m=size_m, yaw_rad=side * pi / 2)
 
 
 def bystanders(script: Script, along_m: float) -> None:
@@ -84,10 +69,8 @@ def bystanders(script: Script, along_m: float) -> None:
     side = script.side()
     for _ in range(int(script.between(1, 6))):
         aside_m = script.edge_m(side) + side * script.between(0.4, 2.5)
-        yaw_rad = script.between(-pi, pi)
-        script.place(
-            "person", along_m + script.between(-3, 0), aside_m, yaw_rad=yaw_rad, extra=True
-        )
+        yaw_rad, at_m = script.between(-pi, pi), along_m + script.between(-3, 0)
+        script.place("person", at_m, aside_m, yaw_rad=yaw_rad, optional=True)
 
 
 def far_side_traffic(script: Script, junction: Stretch, during_s: tuple[float, float]) -> None:
@@ -98,16 +81,14 @@ def far_side_traffic(script: Script, junction: Stretch, during_s: tuple[float, f
         across_s, along_m = start_s + script.between(-2, 2), junction.end_m + 5
         times_s = (across_s - 8, across_s, across_s + 8, across_s + 20)
         path_m = [along_m + metres for metres in (-64, 0, 8 * speed_mps, 8 * speed_mps + 160)]
-        script.add(
-            Actor(kind, script.size(kind), times_s, path_m, (script.offset_m,) * 4, extra=True)
-        )
+        script.add(kind, times_s, path_m, (script.offset_m,) * 4, optional=True)
     for lane, direction in script.streets[-1].lanes.items():
         along_m, leaves_s = junction.end_m + 5, end_s
         while direction < 0 and script.chance(0.55):
             times_s = (start_s - 20, leaves_s, leaves_s + 3, leaves_s + 12)
             path_m = [along_m - metres for metres in (0, 0, 8, 90)]
             aside_m = (script.offset_m + lane * script.lane_m,) * 4
-            script.add(Actor("car", script.size("car"), times_s, path_m, aside_m, pi, extra=True))
+            script.add("car", times_s, path_m, aside_m, yaw_rad=pi, optional=True)
             along_m, leaves_s = along_m + script.between(6, 8), leaves_s + 1.2
 
 
@@ -117,16 +98,9 @@ def cross_traffic(script: Script, junction: Stretch, start_s: float, end_s: floa
     while time_s < end_s:
         side, kind, reach_s = script.side(), script.vehicle_kind(), 60 / script.between(7, 13)
         beyond_m = (junction.end_m - junction.start_m) * (0.5 + 0.2 * side * script.kerb)
-        actor = Actor(
-            kind,
-            script.size(kind),
-            (time_s - reach_s, time_s + reach_s),
-            (junction.start_m,) * 2,
-            (script.offset_m - 60 * side, script.offset_m + 60 * side),
-            yaw_rad=side * pi / 2,
-            beyond_m=beyond_m,
-        )
-        script.add(actor)
+        times_s, path_m = (time_s - reach_s, time_s + reach_s), (junction.start_m,) * 2
+        offsets_m = (script.offset_m - 60 * side, script.offset_m + 60 * side)
+        script.add(kind, times_s, path_m, offsets_m, yaw_rad=side * pi / 2, beyond_m=beyond_m)
         time_s += script.between(2, 9)
 
 
@@ -138,7 +112,7 @@ def mounted(
     bottom_m = script.between(4.5, 5.4) if overhead else script.between(1.8, 2.8)
     if not overhead:
         post_m = (0.09, 0.09, bottom_m)
-        script.place("pole", along_m, aside_m, beyond_m=beyond_m, size_m=post_m, extra=True)
+        script.place("pole", along_m, aside_m, beyond_m=beyond_m, size_m=post_m, optional=True)
     yaw_rad += script.between(-0.15, 0.15)
     return script.place(
         kind, along_m, aside_m, beyond_m=beyond_m, bottom_m=bottom_m, yaw_rad=yaw_rad
@@ -172,14 +146,13 @@ def traffic_lights(
     places.sort(key=lambda place: (off_centre(place) > 0.45, place[0], abs(place[1])))
     ours = [mounted(script, "traffic_light", start_m, *place, pi) for place in places]
     for light in ours:
-        light.red_s, light.governs = red_s, True
+        light.red_s, light.for_us = red_s, True
     for side in (-1, 1):
         if script.chance(0.45):
             aside_m = roadside_m(script, side) + side * script.between(0.8, 5)
             yaw_rad = script.side() * script.between(0.45, 0.62) * pi
-            other = mounted(
-                script, "traffic_light", start_m, script.between(0, width_m), aside_m, yaw_rad
-            )
+            beyond_m = script.between(0, width_m)
+            other = mounted(script, "traffic_light", start_m, beyond_m, aside_m, yaw_rad)
             other.red_s = (red_s[1] - 2, inf) if red_s[0] < inf else (-inf, inf)
     if script.chance(0.4):
         mounted(script, "traffic_light", start_m, far_m + 1, roadside_m(script, -kerb), 0.0)

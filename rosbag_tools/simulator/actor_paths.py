@@ -2,55 +2,46 @@
 
 import numpy as np
 
-from rosbag_tools.simulator.actors import (
-    AMBER,
-    AMBER_S,
-    ATTENTION,
-    BUMPER_M,
-    GREEN,
-    KINDS,
-    RED,
-    Actor,
-    Actors,
-)
+from rosbag_tools.simulator.actors import ATTENTION, BUMPER_M, KINDS, Actor, Actors
 from rosbag_tools.simulator.route import STEP_M, Route
 from rosbag_tools.simulator.script import FOREVER, Script
+from stress_fusion.encoders.lights import AMBER, GREEN, RED
 from stress_fusion.labels import LAYERS
 from stress_fusion.sensors.samples import Array
 
 BEHIND_M, AHEAD_M = 25.0, 85.0
 """How far along the route actors are reported."""
 _KEY_S = 0.25
+_AMBER_S = 3.0
 _VULNERABLE = np.array([kind in ("person", "cyclist") for kind in KINDS])
 _VEHICLE = np.array([ATTENTION.get(kind) == "vehicle" for kind in KINDS])
 _LIGHT = KINDS.index("traffic_light")
 
 
-class Cast:
-    """Every actor's keys lie on one axis, each in a period of its own, for one `np.interp`."""
+class ActorPaths:
+    """All actors' key frames, laid end to end in time so that one `np.interp` places them all."""
 
     def __init__(self, script: Script, route: Route) -> None:
         self._route = route
         self._period_s = script.time_s + 1
         fixed = [actor for actor in script.actors if actor.time_s == FOREVER]
-        tracks = [(actor, self._fixed_track(actor)) for actor in _clear_of(fixed, script, route)]
+        tracks = [
+            (actor, self._fixed_track(actor)) for actor in _not_blocking(fixed, script, route)
+        ]
         for actor in script.actors:
             if actor.time_s != FOREVER:
                 track = self._track(actor)
-                if track.shape[1] > 1 and not (actor.extra and self._in_the_way(actor, track)):
+                if track.shape[1] > 1 and not (actor.optional and self._in_the_way(actor, track)):
                     tracks.append((actor, track))
         actors = [actor for actor, _ in tracks]
         keys = np.concatenate([track for _, track in tracks], axis=1)
         counts = np.array([track.shape[1] for _, track in tracks])
-        self._first_s, self._last_s = (
-            keys[0, counts.cumsum() - counts],
-            keys[0, counts.cumsum() - 1],
-        )
+        self._first_s, self._last_s = np.array([track[0, [0, -1]] for _, track in tracks]).T
         self._axis_s = keys[0] + np.repeat(np.arange(len(actors)), counts) * self._period_s
         self._places = keys[1] + 1j * keys[2]
         self._kind = np.array([KINDS.index(actor.kind) for actor in actors])
         self._details = np.array(
-            [(*a.size_m, a.bottom_m, a.yaw_rad, a.beyond_m, *a.red_s, a.governs) for a in actors]
+            [(*a.size_m, a.bottom_m, a.yaw_rad, a.beyond_m, *a.red_s, a.for_us) for a in actors]
         )
         numbers = {id(actor): number for number, actor in enumerate(actors)}
         self._causes = np.array(
@@ -61,6 +52,7 @@ class Cast:
         ).reshape(-1, 4)
 
     def at(self, time_s: float) -> Actors:
+        """The actors nearby at a time of the route, and which are causes or deserve attention."""
         route = self._route
         ours_m = np.interp(time_s, route.time_s, route.distance_m)
         ids = np.flatnonzero((self._first_s <= time_s) & (time_s <= self._last_s))
@@ -68,7 +60,7 @@ class Cast:
         near = (places.real > ours_m - BEHIND_M) & (places.real < ours_m + AHEAD_M)
         ids, places = ids[near], places[near]
         kind, details = self._kind[ids], self._details[ids]
-        bottom_m, yaw_rad, beyond_m, red_s, green_s, governs = details[:, 3:].T
+        bottom_m, yaw_rad, beyond_m, red_s, green_s, for_us = details[:, 3:].T
 
         world, road_rad, left_m = route.locate(places.real, places.imag)
         our_rad = np.interp(ours_m, route.along_m, route.heading_rad)
@@ -78,7 +70,7 @@ class Cast:
         range_m = np.abs(position)
         facing = (direction * position.conj()).real < -0.35 * range_m
 
-        light = np.where((time_s < red_s - AMBER_S) | (time_s >= green_s), GREEN, AMBER)
+        light = np.where((time_s < red_s - _AMBER_S) | (time_s >= green_s), GREEN, AMBER)
         light[(red_s <= time_s) & (time_s < green_s)] = RED
         light[kind != _LIGHT] = -1
         cause = np.full(len(ids), -1)
@@ -90,26 +82,15 @@ class Cast:
         approaching = np.sin(yaw_rad) * np.sign(left_m) < -0.9
         margin_m = np.where(approaching, 6.0, np.where(kind == KINDS.index("cyclist"), 5.0, 3.5))
         attention = _VULNERABLE[kind] & (range_m < 25) & (off_path_m < margin_m)
-        attention |= (governs > 0) & facing & (range_m < 35) | (cause >= 0)
+        attention |= (for_us > 0) & facing & (range_m < 35) | (cause >= 0)
         in_lane = _VEHICLE[kind] & (off_path_m < 1.6) & (places.real > ours_m) & (beyond_m == 0)
         if in_lane.any():
             nearest = np.where(in_lane, places.real, np.inf).argmin()
             attention[nearest] |= range_m[nearest] < 30
         attention &= np.abs(position.imag) - details[:, 1] / 2 < 0.75 * ahead_m
         attention &= bottom_m - 1.4 < 0.42 * ahead_m
-        return Actors(
-            ids,
-            kind,
-            position.real,
-            position.imag,
-            np.angle(direction),
-            details[:, :3],
-            bottom_m,
-            light,
-            facing,
-            attention,
-            cause,
-        )
+        box = position.real, position.imag, np.angle(direction), details[:, :3], bottom_m
+        return Actors(ids, kind, *box, light, facing, attention, cause)
 
     def _fixed_track(self, actor: Actor) -> Array:
         along_m = actor.along_m[0]
@@ -126,7 +107,7 @@ class Cast:
             along_m += np.interp(time_s + actor.headway_s, route.time_s, route.distance_m)
             along_m = np.minimum.accumulate(along_m[::-1])[::-1]  # It waits, never reverses.
         track = np.array([time_s, along_m, np.interp(time_s, actor.time_s, actor.aside_m)])
-        if actor.headway_s is not None and not actor.extra and len(time_s):
+        if actor.headway_s is not None and not actor.optional and len(time_s):
             # It must not get in the way of the scenario before its own, so it may appear late.
             early = np.flatnonzero(self._too_close(actor, track) & (time_s < actor.time_s[1] - 4))
             track = track[:, early[-1] + 1 :] if len(early) else track
@@ -154,8 +135,8 @@ class Cast:
         return bool((folded | met | self._too_close(actor, track)).any())
 
 
-def _clear_of(actors: list[Actor], script: Script, route: Route) -> list[Actor]:
-    """Standing actors, less the extras that are on our path or in the mouth of a side street."""
+def _not_blocking(actors: list[Actor], script: Script, route: Route) -> list[Actor]:
+    """Standing actors, less the optional ones on our path or in the mouth of a side street."""
     rows = np.array([(a.along_m[0], a.aside_m[0], a.beyond_m, *a.size_m[:2]) for a in actors])
     along_m, aside_m, beyond_m, length_m, width_m = rows.reshape(-1, 5).T
     centre, road_rad, _ = route.locate(along_m, aside_m)
@@ -169,4 +150,4 @@ def _clear_of(actors: list[Actor], script: Script, route: Route) -> list[Actor]:
         reach_m = length_m / 2 + 1
         inside = (along_m + reach_m > crossing.start_m) & (along_m - reach_m < crossing.end_m)
         blocking |= inside & (length_m > 0.1)
-    return [a for a, out in zip(actors, blocking, strict=True) if not (out and a.extra)]
+    return [a for a, out in zip(actors, blocking, strict=True) if not (out and a.optional)]

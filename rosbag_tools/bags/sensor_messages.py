@@ -1,0 +1,67 @@
+"""Standard sensor messages from plain numbers, for the importers, the simulator and benchmarks."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rosbag_tools.bags.types import header, message
+from stress_fusion.sensors.samples import Array
+
+_UNKNOWN_COVARIANCE = np.zeros(9)
+_NO_ORIENTATION = message("geometry_msgs/Quaternion", 0, 0, 0, 1), np.array([-1.0, *[0.0] * 8])
+_FLOAT32 = 7
+_POINT_FIELDS = [
+    message("sensor_msgs/PointField", name, 4 * number, _FLOAT32, 1)
+    for number, name in enumerate(("x", "y", "z", "intensity"))
+]
+
+
+def transforms(stamp_ns: int, poses: Mapping[str, Array]) -> Any:
+    """A TFMessage from each frame's 4x4 pose in ``base_link``."""
+    from scipy.spatial.transform import Rotation
+
+    head, links = header(stamp_ns, "base_link"), []
+    for frame, pose in poses.items():
+        turn = message("geometry_msgs/Quaternion", *Rotation.from_matrix(pose[:3, :3]).as_quat())
+        transform = message("geometry_msgs/Transform", _vector(*pose[:3, 3]), turn)
+        links.append(message("geometry_msgs/TransformStamped", head, frame, transform))
+    return message("tf2_msgs/TFMessage", links)
+
+
+def camera_info(head: Any, size: Array | tuple[int, int], intrinsics: Array) -> Any:
+    """A CameraInfo without distortion, from a width and height and a 3x3 camera matrix."""
+    projection = np.column_stack([intrinsics, np.zeros(3)])
+    lens = "plumb_bob", np.zeros(5), intrinsics.ravel(), np.eye(3).ravel(), projection.ravel()
+    whole = message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    return message("sensor_msgs/CameraInfo", head, int(size[1]), int(size[0]), *lens, 0, 0, whole)
+
+
+def point_cloud(head: Any, points: Array) -> Any:
+    """A PointCloud2 from rows of x, y, z and perhaps intensity."""
+    (count, columns), data = points.shape, points.astype("<f4").ravel().view(np.uint8)
+    layout = _POINT_FIELDS[:columns], False, 4 * columns, len(data)
+    return message("sensor_msgs/PointCloud2", head, 1, count, *layout, data, True)
+
+
+def imu(head: Any, rates_radps: Sequence[float], accel_mps2: Sequence[float]) -> Any:
+    """An Imu without an orientation."""
+    values = _vector(*rates_radps), _UNKNOWN_COVARIANCE, _vector(*accel_mps2), _UNKNOWN_COVARIANCE
+    return message("sensor_msgs/Imu", head, *_NO_ORIENTATION, *values)
+
+
+def fix(head: Any, position: Sequence[float], variance_m2: float = 0.0) -> Any:
+    """A NavSatFix from latitude, longitude and altitude. A variance of zero is unknown."""
+    status = message("sensor_msgs/NavSatStatus", 0, 1)
+    covariance = variance_m2 * np.eye(3).ravel(), 2 if variance_m2 else 0
+    return message("sensor_msgs/NavSatFix", head, status, *position, *covariance)
+
+
+def twist(stamp_ns: int, speed_mps: float, yaw_rate_radps: float) -> Any:
+    """A TwistStamped in ``base_link``."""
+    motion = message("geometry_msgs/Twist", _vector(speed_mps, 0, 0), _vector(0, 0, yaw_rate_radps))
+    return message("geometry_msgs/TwistStamped", header(stamp_ns, "base_link"), motion)
+
+
+def _vector(x: float, y: float, z: float) -> Any:
+    return message("geometry_msgs/Vector3", x, y, z)
