@@ -21,7 +21,7 @@ def main(folder: Path, height: int | None = None) -> None:
     for colour in ("red", "yellow", "green"):
         readings = []
         for path in sorted((folder / colour).glob("*.jpg")):
-            rgb = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB)
+            rgb = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)[..., ::-1].copy()
             if height:
                 scale = height / len(rgb)
                 rgb = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)

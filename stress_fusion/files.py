@@ -1,5 +1,6 @@
 """Locks on paths, and files and folders that appear whole or not at all."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -16,10 +17,11 @@ WORK_FOLDER = ".stress_fusion-partial"
 _QUIET_WAIT_S = 2
 
 
-def read_text(path: Path) -> str:
-    """The content of a text file that a person wrote."""
+def read_text(path: Path, content: bytes | None = None) -> str:
+    """The text of a file that a person wrote, decoded from its `content` if that is given."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        content = path.read_bytes() if content is None else content
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise StressFusionError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:

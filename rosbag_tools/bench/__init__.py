@@ -4,20 +4,12 @@ A section is a function that takes the `Settings` and yields `Figure`s.
 """
 
 from dataclasses import dataclass
+from operator import ge, le
 from pathlib import Path
 from typing import NamedTuple
 
 from stress_fusion.model import Model
 from stress_fusion.runtime import Runtime
-
-SECTIONS = {
-    "eager": "rosbag_tools.bench.offline:against_eager",
-    "paper": "rosbag_tools.bench.offline:paper_against_eager",
-    "long": "rosbag_tools.bench.offline:long_recording",
-    "workers": "rosbag_tools.bench.offline:two_workers",
-    "find": "rosbag_tools.bench.search:search",
-    "live": "rosbag_tools.bench.live:live",
-}
 
 
 @dataclass(frozen=True)
@@ -51,10 +43,8 @@ class Figure(NamedTuple):
 
     def __str__(self) -> str:
         verdict = ""
-        if self.at_least is not None:
-            met = self.value >= self.at_least
-            verdict = f" ({'meets' if met else 'misses'} at least {self.at_least:g})"
-        elif self.at_most is not None:
-            met = self.value <= self.at_most
-            verdict = f" ({'meets' if met else 'misses'} at most {self.at_most:g})"
+        for words, target, holds in (("least", self.at_least, ge), ("most", self.at_most, le)):
+            if target is not None:
+                outcome = "meets" if holds(self.value, target) else "misses"
+                verdict = f" ({outcome} at {words} {target:g})"
         return f"{self.name}: {self.value:.2f}{verdict}\n    {self.detail}"

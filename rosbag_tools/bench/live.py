@@ -12,7 +12,7 @@ from stress_fusion.nodes.plan import hosts
 
 LIDAR_PERIOD_MS = 100
 COMPARISON_S = 120
-"""The longest that the bare receiver and three cameras run."""
+"""The longest that the bare receiver and three cameras log."""
 
 
 def live(settings: Settings) -> Iterator[Figure]:
@@ -30,26 +30,26 @@ def live(settings: Settings) -> Iterator[Figure]:
     for cameras, words, seconds in ((1, "1 camera", long_s), (3, "3 cameras", short_s)):
         bare = run_live(settings, {}, cameras, short_s)
         for arrangement, nodes in arrangements.items():
-            run = run_live(settings, nodes, cameras, seconds)
-            if not len(run.column("scene", "tick")):
+            log = run_live(settings, nodes, cameras, seconds)
+            if not len(log.column("scene", "tick")):
                 raise StressFusionError(
                     f"Live, {arrangement}, {words}: no scene came. Is this computer overloaded?"
                 )
-            for figure in (missed(run), memory(run), cpu(run, bare), delay(run)):
+            for figure in (missed(log), memory(log), cpu(log, bare), delay(log)):
                 yield figure._replace(
                     name=f"Live, {arrangement}, {words}: {figure.name}",
                     at_most=figure.at_most if cameras == 1 else None,
                 )
 
 
-def missed(run: LiveLog) -> Figure:
+def missed(log: LiveLog) -> Figure:
     """The gaps in what a subscriber saw, and how well fed the other ticks were."""
-    ticks = run.column("scene", "tick")
-    late = _growth(run, "fusion", "ticks_at_deadline")
-    skipped = sum(_growth(run, name, "skipped_ticks") for name in run.names("encoder "))
+    ticks = log.column("scene", "tick")
+    late = _growth(log, "fusion", "ticks_at_deadline")
+    skipped = sum(_growth(log, name, "skipped_ticks") for name in log.names("encoder "))
     rates = [
-        f"{name.removeprefix('input ')} {run.column(name, 'rate_hz').mean():.1f}"
-        for name in run.names("input ")
+        f"{name.removeprefix('input ')} {log.column(name, 'rate_hz').mean():.1f}"
+        for name in log.names("input ")
     ]
     return Figure(
         "missed ticks",
@@ -60,9 +60,9 @@ def missed(run: LiveLog) -> Figure:
     )
 
 
-def memory(run: LiveLog) -> Figure:
-    """Resident memory in the last tenth of the run, against the first."""
-    columns = [run.column(name, "memory_mb") for name in run.names("usage ")]
+def memory(log: LiveLog) -> Figure:
+    """Resident memory in the last tenth of the log, against the first."""
+    columns = [log.column(name, "memory_mb") for name in log.names("usage ")]
     tenths = [np.array_split(column, min(10, len(column))) for column in columns]
     first_mb, last_mb = (sum(np.mean(parts[end]) for parts in tenths) for end in (0, -1))
     return Figure(
@@ -73,24 +73,24 @@ def memory(run: LiveLog) -> Figure:
     )
 
 
-def cpu(run: LiveLog, bare: LiveLog) -> Figure:
+def cpu(log: LiveLog, bare: LiveLog) -> Figure:
     """All but the networks: receiving, decoding, the LiDAR's geometry, tracking, publishing."""
-    ours, theirs = run.cores("outside_s"), bare.cores("outside_s")
+    ours, theirs = log.cores("outside_s"), bare.cores("outside_s")
     return Figure(
         "CPU outside the networks against a bare receiver",
         ours / theirs,
         f"{ours:.1%} of a core against {theirs:.1%}; the networks take another "
-        f"{run.cores('models_s'):.1%}"
+        f"{log.cores('models_s'):.1%}"
         + ("" if has_raw_can() else "; can_msgs is absent, so a twist stood in for CAN"),
         at_most=1.5,
     )
 
 
-def delay(run: LiveLog) -> Figure:
+def delay(log: LiveLog) -> Figure:
     """From the tick to a subscriber in another process."""
-    means_ms = [run.column(name, "time_mean_ms") for name in run.names("encoder ")]
+    means_ms = [log.column(name, "time_mean_ms") for name in log.names("encoder ")]
     slowest_ms = max((np.median(column) for column in means_ms if len(column)), default=0)
-    median_ms, worst_ms = np.percentile(run.column("scene", "delay_ms"), (50, 99))
+    median_ms, worst_ms = np.percentile(log.column("scene", "delay_ms"), (50, 99))
     return Figure(
         "99th percentile of delay against its allowance",
         worst_ms / (LIDAR_PERIOD_MS + 1.5 * slowest_ms),
@@ -100,6 +100,6 @@ def delay(run: LiveLog) -> Figure:
     )
 
 
-def _growth(run: LiveLog, name: str, counter: str) -> float:
-    counts = run.column(name, counter)
+def _growth(log: LiveLog, name: str, counter: str) -> float:
+    counts = log.column(name, counter)
     return float(np.ptp(counts)) if len(counts) else 0.0

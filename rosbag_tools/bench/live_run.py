@@ -28,12 +28,12 @@ _LOAD = "rosbag_tools.bench.live_nodes"
 
 
 class LiveLog(NamedTuple):
-    """What the watcher and the meters printed after the warm-up."""
+    """The lines of JSON that the watcher and the metered nodes printed after the warm-up."""
 
     lines: list[dict[str, Any]]
 
     def names(self, prefix: str) -> list[str]:
-        """Those of the lines that begin in this way."""
+        """The distinct names with this prefix."""
         return sorted({line["name"] for line in self.lines if line["name"].startswith(prefix)})
 
     def column(self, name: str, key: str) -> Array:
@@ -92,7 +92,7 @@ def run_live(settings: Settings, nodes: Mapping[str, str], cameras: int, seconds
         _warm_up(log, awaited, processes)
         skipped = len(_read(log))
         time.sleep(seconds)
-        _check(processes)
+        _raise_if_ended(processes)
         return LiveLog(_read(log)[skipped:])
 
 
@@ -139,14 +139,14 @@ def _warm_up(log: Path, names: Collection[str], processes: Sequence[Any]) -> Non
     end_s = time.monotonic() + START_TIMEOUT_S
     while time.monotonic() < end_s:
         time.sleep(0.5)
-        _check(processes)
+        _raise_if_ended(processes)
         if set(names) <= {line["name"] for line in _read(log)}:
             time.sleep(WARM_UP_S)
             return
     raise StressFusionError("The nodes did not start to publish. Their messages are above.")
 
 
-def _check(processes: Sequence[Any]) -> None:
+def _raise_if_ended(processes: Sequence[Any]) -> None:
     if any(process.poll() is not None for process in processes):
         raise StressFusionError("A node of the live section ended. Its message is above.")
 

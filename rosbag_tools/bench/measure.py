@@ -1,4 +1,4 @@
-"""What a piece of work costs."""
+"""Wall time, CPU time and peak memory of a function call."""
 
 import multiprocessing
 import os

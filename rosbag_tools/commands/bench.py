@@ -37,28 +37,8 @@ def bench(
     ] = None,
 ) -> None:
     """Measure speed and memory on this computer, which should be doing nothing else."""
-    from pkgutil import resolve_name
-    from tempfile import TemporaryDirectory
+    from rosbag_tools.bench.runner import run_sections
 
-    from rosbag_tools.bench import SECTIONS, Settings
-    from rosbag_tools.fleet.batch import MAX_THREADS
-    from rosbag_tools.fleet.runner import core_count
-    from stress_fusion.errors import StressFusionError
-    from stress_fusion.model import load_model
-    from stress_fusion.runtime import Runtime
-
-    for name in sections or ():
-        if name not in SECTIONS:
-            raise StressFusionError(f"There is no section '{name}'. Use: {', '.join(SECTIONS)}.")
-    runtime = Runtime(device, precision, threads or min(core_count(), MAX_THREADS))
-    runtime.check()
-    typer.echo(
-        f"{core_count()} cores; backbones on {device} in {'bf16' if runtime.uses_bf16 else 'fp32'}"
-        f"; threads: {runtime.threads} offline and {threads or 1} in the nodes."
-    )
-    with TemporaryDirectory(prefix="stress-fusion-bench-") as folder:
-        sizes = (seconds, minutes, bag, live_minutes, threads or 1)
-        settings = Settings(Path(folder), load_model(model), runtime, *sizes)
-        for name in dict.fromkeys(sections or (name for name in SECTIONS if name != "live")):
-            for figure in resolve_name(SECTIONS[name])(settings):
-                typer.echo(figure)
+    sizes = {"seconds": seconds, "minutes": minutes, "live_minutes": live_minutes, "bag": bag}
+    for line in run_sections(sections or (), model, device, precision, threads, **sizes):
+        typer.echo(line)

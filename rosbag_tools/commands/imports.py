@@ -144,7 +144,7 @@ def e4(
     from rosbag_tools.importers.e4 import import_e4
     from rosbag_tools.importers.studies import Labelling
 
-    import_e4(source, out, Labelling.of(segments, stressed, calm), typer.echo)
+    import_e4(source, out, Labelling(segments, stressed, calm), typer.echo)
     report(out)
 
 
@@ -168,5 +168,5 @@ def wfdb(
     from rosbag_tools.importers.physionet import import_wfdb
     from rosbag_tools.importers.studies import Labelling
 
-    import_wfdb(source, out, channels or (), Labelling.of(segments, stressed, calm), typer.echo)
+    import_wfdb(source, out, channels or (), Labelling(segments, stressed, calm), typer.echo)
     report(out)

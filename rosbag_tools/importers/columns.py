@@ -80,7 +80,7 @@ class Column(NamedTuple):
     negated: bool = False
 
 
-class Choice(NamedTuple):
+class ColumnOption(NamedTuple):
     """A ``--column`` option: ``NAME=COLUMN[:UNIT]``."""
 
     quantity: str
@@ -88,7 +88,7 @@ class Choice(NamedTuple):
     unit: str
 
 
-def parse_choice(text: str) -> Choice:
+def parse_column_option(text: str) -> ColumnOption:
     """Read one option. A colon starts the unit unless it lies within the column's brackets."""
     name, equals, rest = text.partition("=")
     if not equals:
@@ -98,7 +98,7 @@ def parse_choice(text: str) -> Choice:
     column, colon, unit = rest.rpartition(":")
     if not colon or rest.endswith((")", "]")):
         column, unit = rest, ""
-    return Choice(key_of(name), column.strip(), unit.strip())
+    return ColumnOption(key_of(name), column.strip(), unit.strip())
 
 
 def recognise(header: str) -> tuple[str, int, str] | None:
@@ -116,7 +116,7 @@ def recognise(header: str) -> tuple[str, int, str] | None:
     return None
 
 
-def map_columns(table: Table, choices: Iterable[Choice]) -> dict[str, Column]:
+def map_columns(table: Table, choices: Iterable[ColumnOption]) -> dict[str, Column]:
     """The user's choices, and for the rest the columns whose headers are plain."""
     chosen = {choice.quantity: choice for choice in choices}
     named = {key: table.require(item.column) for key, item in chosen.items() if item.column}

@@ -12,7 +12,7 @@ from rosbag_tools.importers.columns import (
     UNITS,
     Column,
     map_columns,
-    parse_choice,
+    parse_column_option,
     recognise,
 )
 from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
@@ -27,7 +27,7 @@ from stress_fusion.ticks import SECOND_NS
 
 _SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
 _WORDS = {"turn_signal": TURN_SIGNALS, "brake": _SWITCH, **dict.fromkeys(LAMPS, _SWITCH)}
-_PLAIN_UNITS = {
+_IMPLIED_UNITS = {
     "heart_rate": ("bpm", 0, 300),
     "skin_conductance": ("μs", -100, 100),
     "skin_temperature": ("°c", 0, 50),
@@ -52,7 +52,7 @@ def read_log(
     source: Path, choices: Sequence[str], rate_hz: float | None, notify: Notify
 ) -> tuple[list[Feed], int]:
     """The table's feeds, and the time of its first row."""
-    parsed = [parse_choice(text) for text in choices]
+    parsed = [parse_column_option(text) for text in choices]
     named = {key_of(choice.column) for choice in parsed}
     table = read_table(source, lambda cell: recognise(cell) or key_of(split_unit(cell)[0]) in named)
     if not table.rows:
@@ -70,7 +70,7 @@ def read_log(
     times_ns = _times_ns(table, columns, rate_hz)
     order = np.argsort(times_ns, kind="stable")
     values = {
-        quantity: _in_our_unit(table, quantity, column)[order]
+        quantity: _converted(table, quantity, column)[order]
         for quantity, column in columns.items()
         if quantity != "time"
     }
@@ -79,7 +79,7 @@ def read_log(
     used = {column.number for column in columns.values()}
     if unused := [name for i, name in enumerate(table.columns) if name and i not in used]:
         notify(f"Not used: {', '.join(unused)}")
-    as_pressure = "brake" in columns and _spelled(columns["brake"].unit) in PRESSURE
+    as_pressure = "brake" in columns and _unit_key(columns["brake"].unit) in PRESSURE
     return _feeds(times_ns[order], values, as_pressure), int(times_ns.min())
 
 
@@ -97,11 +97,11 @@ def _times_ns(table: Table, columns: Mapping[str, Column], rate_hz: float | None
     return column_times_ns(table, columns["time"].number, columns["time"].unit, slowest_s)
 
 
-def _spelled(unit: str) -> str:
+def _unit_key(unit: str) -> str:
     return "".join(unit.casefold().split())
 
 
-def _in_our_unit(table: Table, quantity: str, column: Column) -> Array:
+def _converted(table: Table, quantity: str, column: Column) -> Array:
     words, number, units = _WORDS.get(quantity, {}), column.number, UNITS[quantity]
     values = np.array(
         [
@@ -119,9 +119,9 @@ def _in_our_unit(table: Table, quantity: str, column: Column) -> Array:
         raise StressFusionError(f"{what} should say left, right or off (or 1, -1 or 0).")
     if not units:
         return sign * values
-    unit = _spelled(column.unit)
+    unit = _unit_key(column.unit)
     if not unit:
-        unit, low, high = _PLAIN_UNITS.get(quantity, ("", 0, 0))
+        unit, low, high = _IMPLIED_UNITS.get(quantity, ("", 0, 0))
         if not unit or not low <= np.percentile(known, 1) <= np.percentile(known, 99) <= high:
             first_names = list({factor: name for name, factor in reversed(units.items())}.values())
             raise StressFusionError(

@@ -1,15 +1,14 @@
 """Exports of the Empatica E4 wristband: a file a signal, with its start and rate on top."""
 
-import tempfile
 import zipfile
 import zlib
-from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
 
 from rosbag_tools.importers.feeds import Notify, import_each
 from rosbag_tools.importers.studies import Labelling, Signal, write_study
+from rosbag_tools.importers.times import date_ns
 from rosbag_tools.tables.reader import MAX_BYTES, Table, read_headerless
 from stress_fusion.errors import StressFusionError
 from stress_fusion.ticks import SECOND_NS
@@ -38,7 +37,7 @@ def import_e4(source: Path, out: Path, labelling: Labelling, notify: Notify) -> 
 
     def convert(name: Path, bag: Path) -> None:
         session = sessions[name]
-        signals = _read_folder(session) if session.is_dir() else _read_archive(session)
+        signals = _read_session(session)
         segments = labelling.listed(name.name, [session, session.parent], notify)
         # The band's own heart rate is a slow mean over the pulse wave, which follows movement.
         unread = ["heart_rate"] if "pulse_wave" in signals else []
@@ -52,38 +51,34 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {FILES[path.name.lower()]: path for path in paths if path.name.lower() in FILES}
 
 
-def _read_archive(path: Path) -> dict[str, Signal]:
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            with zipfile.ZipFile(path) as archive:
-                for member in archive.infolist():
-                    target = Path(scratch, Path(member.filename).name)
-                    if target.name.lower() not in FILES:
-                        continue
-                    if target.exists():
-                        raise StressFusionError(f"{path} holds several sessions. Unpack it.")
-                    if member.file_size > MAX_BYTES:
-                        raise StressFusionError(
-                            f"{path}: {target.name} is over the limit of {MAX_BYTES >> 20} MiB."
-                        )
-                    target.write_bytes(archive.read(member))
-            return _read_folder(Path(scratch))
-        except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-            raise StressFusionError(
-                f"{path} cannot be unpacked ({error}). Name a session's zip file or folder."
-            ) from error
-        except StressFusionError as error:
-            raise StressFusionError(str(error).replace(scratch, str(path))) from error
+def _tables_in_archive(path: Path) -> dict[str, Table]:
+    tables = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                file = Path(member.filename).name
+                name = FILES.get(file.lower())
+                if name in tables:
+                    raise StressFusionError(f"{path} holds several sessions. Unpack it.")
+                if name:
+                    with archive.open(member) as stream:
+                        tables[name] = read_headerless(path / file, stream.read(MAX_BYTES + 1))
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeDecodeError) as error:
+        raise StressFusionError(
+            f"{path} cannot be unpacked ({error}). Name a session's zip file or folder."
+        ) from error
+    return dict(sorted(tables.items(), key=lambda item: item[1].path))
 
 
-def _read_folder(folder: Path) -> dict[str, Signal]:
-    tables = {name: read_headerless(path) for name, path in _files_in(folder).items()}
+def _read_session(session: Path) -> dict[str, Signal]:
+    tables = {name: read_headerless(path) for name, path in _files_in(session).items()}
+    tables = tables if session.is_dir() else _tables_in_archive(session)
     signals = {name: _signal(table) for name, table in tables.items() if len(table.rows) > 2}
     if not signals:
-        raise StressFusionError(f"{folder} has no samples in {_NEEDED}.")
+        raise StressFusionError(f"{session} has no samples in {_NEEDED}.")
     if np.ptp([item.start_ns / SECOND_NS for item in signals.values()]) > _MAX_APART_S:
         raise StressFusionError(
-            f"The files in {folder} start over an hour apart, so they are not one session. "
+            f"The files in {session} start over an hour apart, so they are not one session. "
             "The first row of each must be its start time."
         )
     return signals
@@ -91,11 +86,8 @@ def _read_folder(folder: Path) -> dict[str, Signal]:
 
 def _signal(table: Table) -> Signal:
     first, second, *rows = table.rows
-    try:
-        date = datetime.strptime(first.cells[0][:19], "%Y-%m-%d %H:%M:%S")
-        start_s = date.replace(tzinfo=timezone.utc).timestamp()
-    except ValueError:
-        start_s = table.number(first, 0)
+    start_ns = date_ns(first.cells[0])
+    start_s = table.number(first, 0) if start_ns is None else start_ns / SECOND_NS
     rate_hz = table.number(second, 0)
     if not (1e8 < start_s < 2**31 and 0.1 <= rate_hz <= 1e4):
         raise StressFusionError(

@@ -1,4 +1,4 @@
-"""What every importer makes: feeds of messages, merged into one bag."""
+"""Writing an imported bag from feeds: one stream of messages for each sensor."""
 
 import heapq
 from collections.abc import Callable, Iterable, Sequence

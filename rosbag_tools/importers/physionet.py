@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import tempfile
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -82,14 +81,14 @@ def _people(source: Path) -> dict[str, list[Path]]:
     people: dict[str, list[Path]] = {}
     for prefix, paths in by_prefix.items():
         if source.is_dir() or name == prefix:
-            is_one = _are_parts(paths)
+            is_one = _are_one_person(paths)
             people |= {prefix: paths} if is_one else {path.stem: [path] for path in paths}
         elif (path := folder / f"{name}.hea") in paths:
-            people[prefix if _are_parts(paths) else name] = [path]
+            people[prefix if _are_one_person(paths) else name] = [path]
     return people
 
 
-def _are_parts(headers: Sequence[Path]) -> bool:
+def _are_one_person(headers: Sequence[Path]) -> bool:
     """Whether several records hold different channels."""
     import wfdb
 
@@ -131,16 +130,11 @@ def _read(path: Path) -> list[_Channel]:
 
 
 def _read_export(path: Path) -> list[_Channel]:
-    with tempfile.TemporaryDirectory() as scratch:
-        plain = Path(scratch, path.name)
-        plain.write_bytes(_content(path, MAX_BYTES + 1).replace(b"'", b""))
-        try:
-            table = read_table(plain, lambda cell: key_of(split_unit(cell)[0]) == _TIME)
-            time = table.require(_TIME)
-            times_s = np.array([table.seconds(row, time) for row in table.rows])
-            columns = {x: table.numbers(i) for i, x in enumerate(table.columns) if x and i != time}
-        except StressFusionError as error:
-            raise StressFusionError(str(error).replace(str(plain), str(path))) from error
+    content = _content(path, MAX_BYTES + 1).replace(b"'", b" ")
+    table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) == _TIME, content)
+    time = table.require(_TIME)
+    times_s = np.array([table.seconds(row, time) for row in table.rows])
+    columns = {x: table.numbers(i) for i, x in enumerate(table.columns) if x and i != time}
     steps_s = np.diff(times_s)
     if not len(steps_s) or not 0 < steps_s.min() <= steps_s.max() < 1.5 * steps_s.mean():
         raise StressFusionError(

@@ -1,7 +1,6 @@
-"""What the importers of physiological studies share: even signals, and a table of conditions."""
+"""Physiological studies as bags: evenly sampled signals, and a table of conditions."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,27 +54,19 @@ def _plain(text: str) -> str:
     return key_of(text).replace("_", "")
 
 
-@dataclass(frozen=True)
 class Labelling:
     """Where the conditions are listed, and which count as stressed and as calm."""
 
-    segments: Path | None = None
-    stressed: Collection[str] = STRESSED
-    calm: Collection[str] = CALM
-
-    @classmethod
-    def of(
-        cls, segments: Path | None, stressed: Collection[str] | None, calm: Collection[str] | None
-    ) -> "Labelling":
+    def __init__(
+        self, segments: Path | None, stressed: Collection[str] | None, calm: Collection[str] | None
+    ) -> None:
         """From a command's options. A condition that they name loses its usual meaning."""
-        named = [set(map(_plain, names or ())) for names in (stressed, calm)]
-        if both := named[0] & named[1]:
+        stressed, calm = (set(map(_plain, names or ())) for names in (stressed, calm))
+        if both := stressed & calm:
             raise StressFusionError(f"'{both.pop()}' cannot be both --stressed and --calm.")
-        return cls(
-            segments,
-            named[0] or set(map(_plain, STRESSED)) - named[1],
-            named[1] or set(map(_plain, CALM)) - named[0],
-        )
+        self.segments = segments
+        self._stressed = stressed or set(map(_plain, STRESSED)) - calm
+        self._known = self._stressed | (calm or set(map(_plain, CALM)))
 
     def listed(self, name: str, folders: Sequence[Path], notify: Notify) -> list[Segment]:
         """A recording's rows in the named table, or else in the first that the folders hold."""
@@ -90,8 +81,7 @@ class Labelling:
 
     def spans(self, segments: Sequence[Segment], duration_s: float, notify: Notify) -> list[Span]:
         """Stress labels. Whatever is neither stressed nor calm is marked as unknown."""
-        stressed, calm = set(map(_plain, self.stressed)), set(map(_plain, self.calm))
-        others = {x.condition for x in segments if _plain(x.condition) not in stressed | calm}
+        others = {x.condition for x in segments if _plain(x.condition) not in self._known}
         if others:
             notify(f"Neither --stressed nor --calm, so unknown: {', '.join(sorted(others))}.")
         if min(item.start_s for item in segments) >= duration_s:
@@ -106,7 +96,7 @@ class Labelling:
             start_s, end_s = min(start_s, duration_s), min(end_s, duration_s)
             if start_s > covered_s:
                 spans.append(Span(covered_s, start_s, "stress", UNKNOWN))
-            if _plain(condition) in stressed and end_s > start_s:
+            if _plain(condition) in self._stressed and end_s > start_s:
                 spans.append(Span(start_s, end_s, "stress", "stressed"))
             covered_s = max(covered_s, end_s)
         return spans
@@ -164,19 +154,14 @@ def write_study(
     unread: Collection[str] = (),
 ) -> None:
     """Write one person's bag. The `unread` signals get a topic, but no place in the rig."""
-    feeds = [
-        feed._replace(entries={}) if name in unread else feed
-        for name, signal in signals.items()
-        for feed in [signal_feed(name, signal)]
-    ]
+    feeds = [signal_feed(name, signal) for name, signal in signals.items() if name not in unread]
+    feeds += [signal_feed(x, signals[x])._replace(entries={}) for x in signals if x in unread]
     labels = None
     if segments and out.suffix != ".mcap":
         zero_s = min(item.start_ns for item in signals.values()) / SECOND_NS
         last_s = max(int(item.times_ns[-1]) for item in signals.values()) / SECOND_NS
         spans = labelling.spans(segments, last_s - zero_s, notify)
-        labels = [
-            Span(zero_s + start_s, zero_s + end_s, *names) for start_s, end_s, *names in spans
-        ]
+        labels = [Span(zero_s + start, zero_s + end, *names) for start, end, *names in spans]
     elif segments:
         notify(f"{out} is one file, so it gets no labels. Leave out the .mcap to have them.")
     write_bag(out, feeds, labels)

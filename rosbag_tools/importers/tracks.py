@@ -1,4 +1,4 @@
-"""The picture and sound tracks of media files, as messages."""
+"""The video and audio tracks of media files, as messages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

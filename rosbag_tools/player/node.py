@@ -11,7 +11,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 
 from rosbag_tools.bags import Bag, rig_for
-from rosbag_tools.player.conductor import Conductor
+from rosbag_tools.player.lockstep import LockstepSender
 from rosbag_tools.player.timeline import CLOCK, Pace, Step, with_clock
 from stress_fusion.errors import StressFusionError
 from stress_fusion.messages import NAMESPACE
@@ -69,19 +69,19 @@ class PlayerNode(Node):
 
     def _sort_topics(self, bag: Bag) -> None:
         self._types: dict[str, str] = {}
-        self._obstacles: dict[str, StressFusionError] = {}
+        self._unplayable: dict[str, StressFusionError] = {}
         for name, topic in bag.topics.items():
             if topic.count and absolute(name) != "/clock":
                 try:
                     message_class(topic.type)
                     self._types[name] = topic.type
                 except StressFusionError as error:
-                    self._obstacles[name] = error
+                    self._unplayable[name] = error
 
     def _advertise(self, bag: Bag, topics: Collection[str]) -> None:
         for name in sorted(topics):
-            if name in self._obstacles:
-                self._warn(f"{name} is not played, because {self._obstacles[name]}.")
+            if name in self._unplayable:
+                self._warn(f"{name} is not played, because {self._unplayable[name]}.")
             elif kind := self._types.get(name):
                 qos = LATCHED if bag.topics[name].latched else matching_qos(kind, (), Qos(), False)
                 try:
@@ -91,7 +91,7 @@ class PlayerNode(Node):
                     self._warn(f"{name} is not published: that is not a valid ROS 2 topic name.")
 
     def _play_freely(self, bag: Bag) -> None:
-        self._advertise(bag, [*self._types, *self._obstacles])
+        self._advertise(bag, [*self._types, *self._unplayable])
         self._stopping.wait(self._settings["delay_s"])
         step_ns = round(SECOND_NS / CLOCK_HZ * self._settings["rate"])
         while not self._stopping.is_set():
@@ -104,8 +104,8 @@ class PlayerNode(Node):
     def _play_in_lockstep(self, bag: Bag) -> None:
         rig_file = Path(self._settings["rig"]) if self._settings["rig"] else None
         rig = rig_for(bag, rig_file, notify=self._warn)
-        conductor = Conductor(self, rig, bag.start_ns, self._types, self._stopping)
-        read = conductor.gather(self._settings["lockstep"].split())
+        sender = LockstepSender(self, rig, bag.start_ns, self._types, self._stopping)
+        read = sender.announce(self._settings["lockstep"].split())
         self._advertise(bag, read)
         if self._stopping.is_set():
             return
@@ -121,10 +121,10 @@ class PlayerNode(Node):
         gap_ns = tick_time_ns(MAX_GAP_TICKS)
         steps = with_clock(bag.records(read), bag.start_ns, bag.end_ns, step_ns, gap_ns)
         for step in self._publish(bag, steps, gap_ns):
-            conductor.send(*step)
+            sender.send(*step)
         if not self._stopping.is_set():
-            conductor.finish()
-            self.get_logger().info(f"Played {bag.name}: {conductor.ticks} ticks.")
+            sender.finish()
+            self.get_logger().info(f"Played {bag.name}: {sender.ticks} ticks.")
 
     def _publish(self, bag: Bag, steps: Iterator[Step], max_gap_ns: int) -> Iterator[Step]:
         """Publish each step when it is due, and hand it on."""

@@ -1,4 +1,4 @@
-"""When to send what."""
+"""A replay's timing: ``/clock`` steps between the messages, and the pace against wall time."""
 
 import time
 from collections.abc import Iterable, Iterator

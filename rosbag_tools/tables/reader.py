@@ -98,7 +98,7 @@ class Table:
 
     def _parse(self, text: str, row: Row, column: int) -> float:
         if self.separator != "," or "," in text:
-            text = self._with_point(text, row)
+            text = self._with_decimal_point(text, row)
         try:
             value = float(text)
         except ValueError:
@@ -110,7 +110,7 @@ class Table:
             return math.nan
         return value if math.isfinite(value) else math.nan
 
-    def _with_point(self, text: str, row: Row) -> str:
+    def _with_decimal_point(self, text: str, row: Row) -> str:
         if grouped := _GROUPED.fullmatch(text):
             mark, marks = grouped[1], self._decimal_marks
             if mark in marks or (not marks and (mark == "." or self.separator == ";")):
@@ -138,9 +138,14 @@ class Table:
         }
 
 
-def read_table(path: Path, is_known: Callable[[str], object] = lambda _: False) -> Table:
-    """Read a file with a header: the row with most known names, or else with most words."""
-    text = _text_of(path)
+def read_table(
+    path: Path, is_known: Callable[[str], object] = lambda _: False, content: bytes | None = None
+) -> Table:
+    """Read a file with a header: the row with most known names, or else with most words.
+
+    `content` is that of a file which is not on the disk as it is, such as a compressed one.
+    """
+    text = _text_of(path, content)
 
     def score(row: Row) -> tuple[int, int]:
         known = sum(bool(is_known(cell)) for cell in row.cells if cell)
@@ -157,14 +162,14 @@ def read_table(path: Path, is_known: Callable[[str], object] = lambda _: False) 
     if score(header) == (0, 0):
         raise StressFusionError(f"{path} has no header row that names its columns.")
     rows = [
-        _fitted(path, row, len(header.cells))
+        _padded(path, row, len(header.cells))
         for row in _rows(path, text, separator)
         if row.line > header.line and row.cells != header.cells and not _is_comment(row)
     ]
     while rows and _TOTAL.fullmatch(next(filter(None, rows[-1].cells))):
         rows.pop()
     columns = [header.cells[0].lstrip("#% "), *header.cells[1:]]
-    if len(rows) > 1 and _holds_units(rows[0], rows[1]):
+    if len(rows) > 1 and _is_unit_row(rows[0], rows[1]):
         units = [cell.strip("()[]-") for cell in rows.pop(0).cells]
         columns = [
             f"{name} ({unit})" if unit and not split_unit(name)[1] else name
@@ -173,20 +178,20 @@ def read_table(path: Path, is_known: Callable[[str], object] = lambda _: False) 
     return Table(path, columns, rows, separator)
 
 
-def read_headerless(path: Path) -> Table:
+def read_headerless(path: Path, content: bytes | None = None) -> Table:
     """Read a file that has only values, so that its `columns` are empty."""
-    text = _text_of(path)
+    text = _text_of(path, content)
     separator = next((mark for mark in ";\t" if mark in text), ",")
     rows = [row for row in _rows(path, text, separator) if not _is_comment(row)]
     return Table(path, [], rows, separator)
 
 
-def _text_of(path: Path) -> str:
-    if path.is_file() and path.stat().st_size > MAX_BYTES:
+def _text_of(path: Path, content: bytes | None) -> str:
+    if len(content or b"") > MAX_BYTES or (path.is_file() and path.stat().st_size > MAX_BYTES):
         raise StressFusionError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise StressFusionError(f"{path} is a workbook. Save it as CSV.")
-    return unicodedata.normalize("NFKC", read_text(path)).replace("\N{MINUS SIGN}", "-")
+    return unicodedata.normalize("NFKC", read_text(path, content)).replace("\N{MINUS SIGN}", "-")
 
 
 def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[Row]:
@@ -215,7 +220,7 @@ def _is_comment(row: Row) -> bool:
     return first.startswith(("#", "```")) and not re.fullmatch(r"#[A-Z/0]+[!?]|#N/A", first)
 
 
-def _fitted(path: Path, row: Row, width: int) -> Row:
+def _padded(path: Path, row: Row, width: int) -> Row:
     if any(row.cells[width:]):
         raise StressFusionError(
             f"{path}, row {row.line}: it has {len(row.cells)} cells, and the header {width}. "
@@ -226,7 +231,7 @@ def _fitted(path: Path, row: Row, width: int) -> Row:
     return row if len(row.cells) == width else Row(row.line, (row.cells + [""] * width)[:width])
 
 
-def _holds_units(row: Row, below: Row) -> bool:
+def _is_unit_row(row: Row, below: Row) -> bool:
     """Whether a row has no number, and has text where the next has one."""
 
     def numeric(cell: str) -> bool:

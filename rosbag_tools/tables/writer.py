@@ -25,11 +25,11 @@ def write_table(
 def write_rows(stream: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Like `write_table`, to an open stream."""
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerow(map(_escaped, columns))
+    writer.writerows(map(_escaped, row) for row in rows)
 
 
-def _inert(value: object) -> object:
+def _escaped(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
         return value if re.fullmatch(r"[-+]\d*\.?\d+(e[-+]?\d+)?", value) else f"'{value}"
     return "" if value != value else value

@@ -10,10 +10,7 @@ from stress_fusion.encoders.layouts import BOX, MAX_BOXES, OBJECT_CLASSES
 from stress_fusion.errors import StressFusionError
 from stress_fusion.sensors.samples import Array, Box
 
-PERSON, BICYCLE, MOTORCYCLE, CAR, TRUCK, BUS, STOP_SIGN, TRAFFIC_LIGHT = map(
-    OBJECT_CLASSES.index,
-    ("person", "bicycle", "motorcycle", "car", "truck", "bus", "stop_sign", "traffic_light"),
-)
+PERSON, BICYCLE, MOTORCYCLE, CAR, TRUCK, BUS, STOP_SIGN, TRAFFIC_LIGHT = range(len(OBJECT_CLASSES))
 FAMILY = np.array([CAR if kind in (TRUCK, BUS) else kind for kind in range(len(OBJECT_CLASSES))])
 """By class, the class that a detector may confuse it with: a van is half car, half truck."""
 COLOURS = {"red": 0, "amber": 1, "yellow": 1, "green": 2}
@@ -98,7 +95,7 @@ def overlaps(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def distinct(boxes: Array) -> Array:
-    """One box for each object, most confident first. In a crowd, the large ones are kept."""
+    """Non-maximum suppression, most confident first. Of too many boxes, the large are kept."""
     corners = boxes["corners"]
     boxes = boxes[np.isfinite(corners).all(axis=1) & (corners[:, 2:] > corners[:, :2]).all(axis=1)]
     boxes = boxes[np.argsort(-boxes["score"], kind="stable")[:MAX_CANDIDATES]]

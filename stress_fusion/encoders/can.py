@@ -1,4 +1,4 @@
-"""The vehicle's own signals, and its odometry."""
+"""The CAN encoder: the vehicle's signals and its odometry, averaged over each tick."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stress_fusion.encoders.base import Encoder, Feature
-from stress_fusion.encoders.summaries import Held, mean_and_spread
+from stress_fusion.encoders.summaries import SampleAndHold, mean_and_spread
 from stress_fusion.sensors.columns import columns_of
 from stress_fusion.sensors.samples import Samples
 from stress_fusion.ticks import tick_time_ns
@@ -47,8 +47,8 @@ class CanEncoder(Encoder):
         self.reset()
 
     def reset(self) -> None:
-        self._signals = {channel: Held(2) for channel in SIGNAL_CHANNELS}
-        self._odometry = Held(3)
+        self._signals = {channel: SampleAndHold(2) for channel in SIGNAL_CHANNELS}
+        self._odometry = SampleAndHold(3)
         self._stamp_ns = 0
 
     def encode(self, tick: int, samples: Samples) -> Feature:

@@ -1,4 +1,4 @@
-"""Obstacle points, seen from above, grouped into objects."""
+"""Clustering LiDAR obstacle points by connected components on a bird's-eye grid."""
 
 import numpy as np
 
@@ -35,9 +35,9 @@ def find_clusters(points: Array, cells: Array) -> Array:
     labels = cv2.connectedComponents(occupied.reshape(SHAPE), ltype=cv2.CV_16U)[1].ravel()[cells]
     points, starts, counts = _grouped(points, labels)
     low, high = _bounds(points, starts)
-    owners = _owners(low, high)
-    if owners is not None:
-        points, starts, counts = _grouped(points, np.repeat(owners.astype(np.uint16), counts))
+    parents = _parent_cars(low, high)
+    if parents is not None:
+        points, starts, counts = _grouped(points, np.repeat(parents.astype(np.uint16), counts))
         low, high = _bounds(points, starts)
 
     centre = np.add.reduceat(points[:2], starts, axis=1, dtype=float) / counts
@@ -50,7 +50,7 @@ def find_clusters(points: Array, cells: Array) -> Array:
     rows = np.vstack([low[:2], high[:2], centre, length, width, high[2]]).T
     # Close by, anything solid returns several points. One or two are dust, rain or exhaust.
     solid = counts >= 3 - (np.hypot(*centre) > 15)
-    cost = _remoteness(low, high, length, width)
+    cost = _irrelevance(low, high, length, width)
     return rows[solid][np.argsort(cost[solid], kind="stable")[:MAX_CLUSTERS]]
 
 
@@ -65,7 +65,7 @@ def _bounds(points: Array, starts: Array) -> tuple[Array, Array]:
     return np.minimum.reduceat(points, starts, axis=1), np.maximum.reduceat(points, starts, axis=1)
 
 
-def _owners(low: Array, high: Array) -> Array | None:
+def _parent_cars(low: Array, high: Array) -> Array | None:
     """For each cluster the car that it is a piece of, or itself. None if there are no pieces.
 
     Beams graze a car's roof and side, and leave strips on them that are far from its near face.
@@ -86,16 +86,16 @@ def _owners(low: Array, high: Array) -> Array | None:
     )
     if not inside.any():
         return None
-    owners = np.where(inside.any(axis=0), faces[inside.argmax(axis=0)], np.arange(len(across)))
-    merged: Array = owners[owners]
+    parents = np.where(inside.any(axis=0), faces[inside.argmax(axis=0)], np.arange(len(across)))
+    merged: Array = parents[parents]
     return merged
 
 
-def _remoteness(low: Array, high: Array, length: Array, width: Array) -> Array:
+def _irrelevance(low: Array, high: Array, length: Array, width: Array) -> Array:
     """How little each cluster matters: far, aside, behind, or not the shape of a road user."""
     ahead, aside = np.maximum(low[:2], 0) + np.maximum(-high[:2], 0)
     distance = np.hypot(ahead * np.where(high[0] < 0, 5, 1), 5 * aside)
     wall = (length > LONGEST_VEHICLE_M) | ((length > 6) & (width < 0.6))
     scenery = wall | (high[2] < 0.6) | ((high[2] > 2.4) & (length < 1.5))
-    remoteness: Array = distance * (1 + scenery)
-    return remoteness
+    irrelevance: Array = distance * (1 + scenery)
+    return irrelevance

@@ -1,4 +1,4 @@
-"""Where the ground is in a LiDAR sweep: a plane near the vehicle, then followed outwards."""
+"""Ground segmentation of a LiDAR sweep: a RANSAC plane, then followed outwards ring by ring."""
 
 import math
 
@@ -37,7 +37,7 @@ def find_ground(
     """
     sensor = origin or (0.0, 0.0, 0.0)
     cell = _cells(x - sensor[0], y - sensor[1])
-    lowest = np.flatnonzero(z == _least(cell, z)[cell])
+    lowest = np.flatnonzero(z == _cell_minima(cell, z)[cell])
     lowest = lowest[np.unique(cell[lowest], return_index=True)[1]][:PLANE_CELLS]
     plane = _fit_plane(np.column_stack([x[lowest], y[lowest], z[lowest]]).astype(float), sensor)
     if plane is None:
@@ -46,11 +46,11 @@ def find_ground(
         return plane, z - plane[2]
 
     height = z - (plane[0] * x + plane[1] * y + plane[2])
-    floor = _least(cell, height)
+    floor = _cell_minima(cell, height)
     above = height - floor[cell]
     flat = np.isfinite(floor)
     flat[cell[(above > UPRIGHT_M[0]) & (above < UPRIGHT_M[1])]] = False
-    level = _follow(floor.reshape(RINGS, SECTORS), flat.reshape(RINGS, SECTORS))
+    level = _ground_levels(floor.reshape(RINGS, SECTORS), flat.reshape(RINGS, SECTORS))
     return plane, height - level.ravel()[cell]
 
 
@@ -62,14 +62,14 @@ def _cells(x: Array, y: Array) -> Array:
     return cell
 
 
-def _least(cell: Array, values: Array) -> Array:
+def _cell_minima(cell: Array, values: Array) -> Array:
     least = np.full(RINGS * SECTORS, np.inf, values.dtype)
     np.minimum.at(least, cell, values)
     return least
 
 
 def _fit_plane(points: Array, sensor: tuple[float, float, float]) -> Array | None:
-    """The roughly level plane with most points on it and fewest under it."""
+    """RANSAC: the roughly level plane with most points on it and fewest under it."""
     if len(points) < MIN_PLANE_CELLS:
         return None
     first, second, third = points[(PLANE_TRIALS.T * len(points)).astype(int)]
@@ -94,7 +94,7 @@ def _fit_plane(points: Array, sensor: tuple[float, float, float]) -> Array | Non
     return np.linalg.solve(moments, design[on].T @ points[on, 2]).astype(np.float32)
 
 
-def _follow(floor: Array, flat: Array) -> Array:
+def _ground_levels(floor: Array, flat: Array) -> Array:
     """The ground's level in every cell, given the lowest point of each, walking outwards."""
     level = np.zeros_like(floor)
     last, last_m, slope = np.zeros(SECTORS), np.zeros(SECTORS), np.zeros(SECTORS)

@@ -1,4 +1,4 @@
-"""The IMU's turning and shaking, and what GPS says of place and motion."""
+"""The IMU and GPS encoder: yaw rate, acceleration, position, speed and course per tick."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stress_fusion.encoders.base import Encoder, Feature
-from stress_fusion.encoders.summaries import Held, mean_and_spread
+from stress_fusion.encoders.summaries import SampleAndHold, mean_and_spread
 from stress_fusion.sensors.columns import columns_of
 from stress_fusion.sensors.course import FixTrack, GroundMotion, VelocityTrack
 from stress_fusion.sensors.samples import GroundVelocity, Sample, Samples
@@ -49,7 +49,7 @@ class ImuGpsEncoder(Encoder):
         self.reset()
 
     def reset(self) -> None:
-        self._imu, self._fix, self._velocity = Held(4), Held(6), Held(2)
+        self._imu, self._fix, self._velocity = map(SampleAndHold, (4, 6, 2))
         self._fix_track, self._velocity_track = FixTrack(), VelocityTrack()
         self._velocity_course = math.nan
         self._disagreement = 0.0
@@ -67,7 +67,7 @@ class ImuGpsEncoder(Encoder):
         if new := samples.get("gps_velocity"):
             by_velocity = self._read_velocities(new)
             self._velocity.set(new, by_velocity[:2])
-        self._compare(by_fix)
+        self._check_velocity_frame(by_fix)
 
         time_ns = tick_time_ns(tick)
         fix, velocity = self._fix.at(time_ns), self._velocity.at(time_ns)
@@ -94,7 +94,7 @@ class ImuGpsEncoder(Encoder):
         speeds, yaw_rates = columns_of(samples)
         return GroundMotion(mean_and_spread(speeds)[0], mean_and_spread(yaw_rates)[0])
 
-    def _compare(self, by_fix: GroundMotion) -> None:
+    def _check_velocity_frame(self, by_fix: GroundMotion) -> None:
         """Notice a velocity that is not east and north after all: its turns would be wrong."""
         apart = math.cos(by_fix.course_rad - self._velocity_course)
         if not math.isnan(apart) and by_fix.course_error_rad < 0.3:

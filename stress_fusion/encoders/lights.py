@@ -1,4 +1,4 @@
-"""Which lamp of a traffic light is lit.
+"""Traffic light colour classification: which lamp is lit.
 
 A lamp is one small patch of a lamp's hue, brighter than its housing. That tells it from a yellow
 housing and from sky (too large), from leaves (scattered) and from unlit lenses (too dark).

@@ -1,4 +1,4 @@
-"""What the encoders that look at pictures have in common."""
+"""Image helpers for the camera encoders: blank frames and resizing."""
 
 from stress_fusion.sensors.samples import Array
 

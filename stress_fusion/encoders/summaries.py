@@ -24,7 +24,7 @@ def mean_and_spread(values: Sequence[float]) -> tuple[float, float]:
     return mean, math.dist(values, [mean] * len(values)) / math.sqrt(len(values))
 
 
-class Held:
+class SampleAndHold:
     """A channel's newest summary, which stands until the channel's next sample is overdue."""
 
     def __init__(self, size: int) -> None:

@@ -1,4 +1,4 @@
-"""The message types that each entry takes, and a rig held against the topics that exist."""
+"""The message types that each entry takes, and checking a rig against the topics that exist."""
 
 from collections.abc import Mapping
 

@@ -7,7 +7,7 @@ from typing import Any
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import Camera
 from stress_fusion.sensors.images import decode_image, decode_thermal, image_size
-from stress_fusion.sensors.messages import either, frame_of
+from stress_fusion.sensors.messages import any_case, frame_of
 from stress_fusion.sensors.mounts import OPTICAL, Mounts, mount_pose
 from stress_fusion.sensors.reader import Reader
 from stress_fusion.sensors.samples import (
@@ -40,13 +40,13 @@ class Optics:
 
     def read_info(self, info: Any) -> None:
         """Take a CameraInfo. An uncalibrated camera sends zeros."""
-        k, p = either(info, "k"), either(info, "p")
+        k, p = any_case(info, "k"), any_case(info, "p")
         fx, fy, cx, cy = map(float, (k[0], k[4], k[2], k[5]))
-        distortion: Any = (*map(float, either(info, "d")), *NO_DISTORTION)[:5]
+        distortion: Any = (*map(float, any_case(info, "d")), *NO_DISTORTION)[:5]
         if p[0] > 0 and (self._rectified or not fx > 0):
             fx, fy, cx, cy = map(float, (p[0], p[5], p[2], p[6]))
             distortion = NO_DISTORTION
-        if info.distortion_model in ("equidistant", "fisheye") or any(either(info, "d")[5:8]):
+        if info.distortion_model in ("equidistant", "fisheye") or any(any_case(info, "d")[5:8]):
             distortion = NO_DISTORTION  # the first five alone would be worse than none
         width, height, roi = info.width, info.height, info.roi
         if roi.width and roi.height:
@@ -143,10 +143,10 @@ class DetectionReader(Reader):
         ]
 
     def _box(self, detection: Any) -> Box | None:
-        guesses = [getattr(result, "hypothesis", result) for result in detection.results]
-        if not guesses:
+        hypotheses = [getattr(result, "hypothesis", result) for result in detection.results]
+        if not hypotheses:
             return None
-        best = max(guesses, key=lambda guess: guess.score)
+        best = max(hypotheses, key=lambda hypothesis: hypothesis.score)
         name = str(best.class_id if hasattr(best, "class_id") else best.id)
         box = detection.bbox
         centre = getattr(box.center, "position", box.center)

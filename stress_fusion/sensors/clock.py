@@ -1,4 +1,4 @@
-"""Putting a topic's stamps on the ROS clock, using only the past."""
+"""Time synchronisation: mapping a topic's header stamps onto the ROS clock, causally."""
 
 from collections.abc import Callable
 

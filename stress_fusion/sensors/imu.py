@@ -11,7 +11,7 @@ from stress_fusion.sensors.messages import frame_of
 from stress_fusion.sensors.mounts import Mounts, mount_pose, rotation
 from stress_fusion.sensors.reader import Reader
 from stress_fusion.sensors.samples import Inertia, Sample, Samples
-from stress_fusion.sensors.vertical import Gravity, TurnAxis, Vector, dot, mix, unit
+from stress_fusion.sensors.vertical import Gravity, TurnAxis, Vector, combine, dot, unit
 
 MAX_GYRO_SUM = 2000.0
 MAX_ACCEL_SUM = 500.0
@@ -61,7 +61,7 @@ class ImuReader(Reader):
     def finish(self, samples: list[Sample], others: Samples) -> Sequence[Sample]:
         stamps, readings = zip(*samples, strict=True)
         *columns, messages = zip(*readings, strict=True)
-        gyro = mix(_mean(columns[:3]), self._gyro_scale)
+        gyro = combine(_mean(columns[:3]), self._gyro_scale)
         accel = _mean(columns[3:])
         if not math.isnan(accel[0]):
             self._gravity.add(accel, 0.0 if math.isnan(gyro[0]) else math.hypot(*gyro))
@@ -74,8 +74,8 @@ class ImuReader(Reader):
         if up is None:
             return [Sample(sample.stamp_ns, Inertia(*UNKNOWN)) for sample in samples]
         scale = self._gravity.scale if gravity else 1.0
-        ux, uy, uz = mix(up, self._gyro_scale)
-        (fx, fy, fz), (lx, ly, lz) = (mix(axis, scale) for axis in _level_axes(up))
+        ux, uy, uz = combine(up, self._gyro_scale)
+        (fx, fy, fz), (lx, ly, lz) = (combine(axis, scale) for axis in _level_axes(up))
         levelled = (
             [x * ux + y * uy + z * uz for x, y, z, _, _, _, _ in readings],
             [x * fx + y * fy + z * fz for _, _, _, x, y, z, _ in readings],
@@ -108,7 +108,7 @@ class ImuReader(Reader):
         proven = self._turns.evidence_rad > OVERRULE_AFTER_RAD
         if up and turned and proven and dot(up, turned) < AGREE_COSINE:
             self._notify(f"The turns of {self._topic} contradict the GPS course, which is trusted.")
-            return mix(up, -1) if dot(up, turned) < -AGREE_COSINE else turned
+            return combine(up, -1) if dot(up, turned) < -AGREE_COSINE else turned
         if not (up or turned):
             self._notify(
                 f"{self._topic} has no gravity, orientation or transform to tell which way is "
@@ -135,10 +135,10 @@ def _up_from_orientation(message: Any) -> Vector | None:
     covariance = message.orientation_covariance[0]
     if turn is None or covariance == NOT_GIVEN or (message.orientation.w == 1 and not covariance):
         return None
-    return mix(_third_row(turn), -1 if frame_of(message).endswith("_ned") else 1)
+    return combine(_third_row(turn), -1 if frame_of(message).endswith("_ned") else 1)
 
 
 def _level_axes(up: Vector) -> tuple[Vector, Vector]:
     ahead: Vector = (1.0, 0.0, 0.0) if abs(up[0]) < 0.9 else (0.0, 1.0, 0.0)
-    x, y, z = ahead = unit(mix(ahead, 1, up, -dot(ahead, up)))
+    x, y, z = ahead = unit(combine(ahead, 1, up, -dot(ahead, up)))
     return ahead, (up[1] * z - up[2] * y, up[2] * x - up[0] * z, up[0] * y - up[1] * x)

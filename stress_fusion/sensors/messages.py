@@ -20,8 +20,8 @@ def payload(data: Any) -> Array:
     return np.frombuffer(np.ascontiguousarray(data) if isinstance(data, np.ndarray) else data, "u1")
 
 
-def either(message: Any, name: str) -> Any:
-    """A field that ROS 1 spells in capitals."""
+def any_case(message: Any, name: str) -> Any:
+    """A field by its ROS 2 name, or by ROS 1's, which is in capitals."""
     return getattr(message, name if hasattr(message, name) else name.upper())
 
 

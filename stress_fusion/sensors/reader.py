@@ -1,4 +1,4 @@
-"""What turns one channel's messages into its samples."""
+"""The base class of the readers, which turn one channel's messages into samples."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What the sensors hand to the encoders.
+"""The sample types that the sensor readers hand to the encoders.
 
 A *channel* is one entry of the rig. Its samples hold:
 

@@ -22,14 +22,14 @@ def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-def mix(a: Vector, of_a: float, b: Vector = ZERO, of_b: float = 0.0) -> Vector:
+def combine(a: Vector, of_a: float, b: Vector = ZERO, of_b: float = 0.0) -> Vector:
     """A weighted sum."""
     return a[0] * of_a + b[0] * of_b, a[1] * of_a + b[1] * of_b, a[2] * of_a + b[2] * of_b
 
 
 def unit(a: Vector) -> Vector:
     """The direction of a vector."""
-    return mix(a, 1 / (math.hypot(*a) or 1))
+    return combine(a, 1 / (math.hypot(*a) or 1))
 
 
 class Gravity:
@@ -73,7 +73,7 @@ class Gravity:
         level_squared = (1 - cosine * abs(cosine)) * GRAVITY_MPS2**2
         trust = min(1.0, self._ticks * TICK_S / 30)
         weight = 1 / (1 + (turn_radps / TURNING_RADPS) ** 2) / (1 + 2 * trust * level_squared)
-        self._sum = mix(self._sum, 1 - TICK_S / MEMORY_S, direction, weight)
+        self._sum = combine(self._sum, 1 - TICK_S / MEMORY_S, direction, weight)
         self.up = unit(self._sum)
 
 
@@ -92,7 +92,7 @@ class TurnAxis:
 
     def add(self, gyro: Vector, others: Samples) -> None:
         """Take one tick's mean angular velocity, and its GPS samples."""
-        self._gyro = mix(self._gyro, 0.75, gyro, 0.25)  # as late as the course is
+        self._gyro = combine(self._gyro, 0.75, gyro, 0.25)  # as late as the course is
         self._ticks += 1
         velocities = others.get("gps_velocity")
         if fixes := others.get("gps"):
@@ -105,7 +105,7 @@ class TurnAxis:
         power = dot(self._gyro, self._gyro)
         if not (abs(rate) > 0 and power > 0.06**2):
             return
-        self._correlation = mix(self._correlation, 0.99, self._gyro, rate)
+        self._correlation = combine(self._correlation, 0.99, self._gyro, rate)
         self._gyro_power = 0.99 * self._gyro_power + power
         self._course_power = 0.99 * self._course_power + rate * rate
         self.evidence_rad += min(abs(rate), math.sqrt(power)) * duration_s

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stress_fusion.encoders.physiology.trace import middle
+from stress_fusion.encoders.physiology.trace import quantile
 from stress_fusion.sensors.samples import Array
 
 RATE_HZ = 3
@@ -31,12 +31,12 @@ class Breathing(NamedTuple):
 def measure_breathing(cells: Array) -> Breathing | None:
     """Measure a trace, unless it is short, flat, or the noise of a belt that nobody wears."""
     known = np.isfinite(cells)
-    if known.mean() < 0.9 or not middle(np.abs(np.diff(cells[-10 * RATE_HZ :])), 0.7) > 1e-9:
+    if known.mean() < 0.9 or not quantile(np.abs(np.diff(cells[-10 * RATE_HZ :])), 0.7) > 1e-9:
         return None
     wave = np.interp(_RAMP, _RAMP[known], cells[known])
     wave -= wave.mean() + _RAMP * (wave @ _RAMP) / (_RAMP @ _RAMP)
     power = np.abs(np.fft.rfft(wave * _TAPER, 128)) ** 2
-    speed = middle(np.abs(np.diff(wave)))
+    speed = quantile(np.abs(np.diff(wave)))
     if speed < 1e-9 or power[_TOO_FAST].sum() > 0.25 * power[_BREATHS].sum():
         return None
     shares = power[_BREATHS] / power[_BREATHS].sum()

@@ -7,7 +7,7 @@ import numpy as np
 from stress_fusion.encoders.base import Encoder, Feature
 from stress_fusion.encoders.physiology import breathing, heart, skin
 from stress_fusion.encoders.physiology.baseline import CUES, MEASURES, SYSTEMS, Baseline
-from stress_fusion.encoders.physiology.trace import Trace, middle
+from stress_fusion.encoders.physiology.trace import Trace, quantile
 from stress_fusion.sensors.samples import Array, Samples
 from stress_fusion.ticks import TICK_HZ, tick_time_ns
 
@@ -61,11 +61,11 @@ class PhysiologyEncoder(Encoder):
     def _once_a_second(self, now_ns: int) -> Array | None:
         measures = self._measure(now_ns)
         # Temperature alone says too little: it follows the cabin more than the person.
-        telling = np.isfinite(measures[:-1]).any()
-        self._absent_s = 0 if telling else self._absent_s + 1
-        self._worn_s = self._worn_s + int(telling) if self._absent_s < _SETTLING_S else 0
+        informative = np.isfinite(measures[:-1]).any()
+        self._absent_s = 0 if informative else self._absent_s + 1
+        self._worn_s = self._worn_s + int(informative) if self._absent_s < _SETTLING_S else 0
         cues = self._baseline.step(measures[None])[0]
-        if not telling or self._worn_s < _SETTLING_S:
+        if not informative or self._worn_s < _SETTLING_S:
             return None
         return np.concatenate([measures, cues], dtype=np.float32)
 
@@ -99,5 +99,5 @@ class PhysiologyEncoder(Encoder):
             for name, value in item._asdict().items()
         }
         if cells["temperature"] is not None:
-            values["temperature"] = middle(cells["temperature"])
+            values["temperature"] = quantile(cells["temperature"])
         return np.array([values.get(name, np.nan) for name in MEASURES])

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from stress_fusion.encoders.physiology.trace import middle
+from stress_fusion.encoders.physiology.trace import quantile
 from stress_fusion.sensors.samples import Array
 
 RATE_HZ = 3
@@ -15,10 +16,10 @@ _RATES_BPM = np.arange(40, 181, 1.5)
 _TONES = np.hanning(_SPECTRUM_CELLS + 2)[1:-1, None] ** 0.5 * np.exp(
     -2j * np.pi / 60 / PULSE_HZ * np.outer(range(_SPECTRUM_CELLS), [_RATES_BPM, 2 * _RATES_BPM])
 )
-_CHANGES = np.exp(-np.abs(_RATES_BPM[:, None] - _RATES_BPM) / 2) + 1e-5
-_CHANGES /= _CHANGES.sum(axis=1, keepdims=True)
-_SEATED = np.exp(-np.maximum(_RATES_BPM - 115, 0) / 100)
-"""A slight doubt of high rates, which keeps the tracker off the pulse's second harmonic."""
+_TRANSITIONS = np.exp(-np.abs(_RATES_BPM[:, None] - _RATES_BPM) / 2) + 1e-5
+_TRANSITIONS /= _TRANSITIONS.sum(axis=1, keepdims=True)
+_RATE_PRIOR = np.exp(-np.maximum(_RATES_BPM - 115, 0) / 100)
+"""A slight prior against high rates, which keeps the tracker off the pulse's second harmonic."""
 _NOISE, _CLEAR, _CLEAN = 0.2, 0.35, 0.45
 """The share of a wave's power that lies at the beat: in noise, beyond what noise ever reaches,
 and when single beats can be timed."""
@@ -49,11 +50,11 @@ def measure_heart(cells: Array) -> Heart | None:
     if np.isnan(cells[-3 * RATE_HZ :]).all():
         return None
     rates = np.log(cells)
-    return Heart(middle(rates[-10 * RATE_HZ :]), _variability(rates[RATE_HZ:] - rates[:-RATE_HZ]))
+    return Heart(quantile(rates[-10 * RATE_HZ :]), _variability(rates[RATE_HZ:] - rates[:-RATE_HZ]))
 
 
 class PulseTracker:
-    """Follows the beat in a pulse wave through movement, with a belief over rates."""
+    """Follows the beat in a pulse wave through movement, with a Bayes filter over rates."""
 
     def __init__(self) -> None:
         self._belief = np.exp(-0.5 * ((_RATES_BPM - 78) / 20) ** 2)
@@ -75,9 +76,9 @@ class PulseTracker:
         """Take the trace once a second. Gives None if it is missing, short or flat."""
         slope = np.diff(cells) if cells is not None else np.array([np.nan])
         recent = slope[-_SPECTRUM_CELLS:]
-        self._size = size = middle(np.abs(recent))
+        self._size = size = quantile(np.abs(recent))
         self._unclear_s += 1
-        moving = middle(np.abs(recent[-2 * PULSE_HZ :])) > 1e-9
+        moving = quantile(np.abs(recent[-2 * PULSE_HZ :])) > 1e-9
         if cells is None or not (moving and size > 0) or np.isnan(recent).mean() > 0.25:
             self._clarity = _NOISE
             return None
@@ -86,7 +87,7 @@ class PulseTracker:
         beat, harmonic = (np.abs(wave @ _TONES) ** 2).reshape(2, -1)
         total = beat.sum() + 1e-9
         fit = (beat + 0.5 * np.sqrt(beat * harmonic)) / total + 0.004
-        self._belief = self._belief @ _CHANGES * fit**0.7 * _SEATED
+        self._belief = self._belief @ _TRANSITIONS * fit**0.7 * _RATE_PRIOR
         self._belief /= self._belief.sum()
         index = int(np.searchsorted(np.cumsum(self._belief), 0.5))
         near = slice(max(index - 4, 0), index + 5)
@@ -94,20 +95,19 @@ class PulseTracker:
         clarity = (beat + harmonic)[near].sum() / max(total + harmonic.sum(), 1e-9)
         self._clarity += (clarity - self._clarity) / 6
         if self.is_clear:
-            self._unclear_s, self._clear_size = 0, min(size, middle(np.abs(slope)))
+            self._unclear_s, self._clear_size = 0, min(size, quantile(np.abs(slope)))
         changes = _beat_changes(slope, bpm) if self._clarity > _CLEAN else np.zeros(0)
         return Heart(float(np.log(bpm)), _variability(changes))
 
 
 def _beat_changes(slope: Array, bpm: float) -> Array:
-    """The relative changes between successive beat intervals; NaN around a doubtful beat."""
+    """The relative changes between successive beat intervals; NaN around an irregular beat."""
     period = PULSE_HZ * 60 / bpm
     centred = np.nan_to_num(slope)
     steep = np.convolve(centred * np.sign((centred**3).sum()), [1, 2, 1], "same")
     reach = int(0.6 * period)
-    inner = np.arange(reach, len(steep) - reach)
-    around = steep[inner[:, None] + np.arange(-reach, reach + 1)]
-    peaks = inner[around.argmax(axis=1) == reach]
+    around = sliding_window_view(steep, 2 * reach + 1)
+    peaks = reach + np.flatnonzero(around.argmax(axis=1) == reach)
     before, at, after = steep[peaks - 1], steep[peaks], steep[peaks + 1]
     intervals = np.diff(peaks + (after - before) / (2 * (2 * at - before - after))) / period
     return np.diff(np.where(np.abs(intervals - 1) < 0.25, intervals, np.nan))

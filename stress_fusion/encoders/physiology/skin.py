@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from stress_fusion.encoders.physiology.trace import middle
+from stress_fusion.encoders.physiology.trace import quantile
 from stress_fusion.sensors.samples import Array
 
 RATE_HZ = 3
@@ -42,24 +43,19 @@ def clean_conductance(microsiemens: Array) -> Array:
     return np.where((values > _OPEN_US) & (values < _SHORTED_US), values, np.nan)
 
 
-def _least_of(values: Array, count: int) -> Array:
-    """The least of each `count` values in a row."""
-    return values[np.arange(len(values) - count + 1)[:, None] + np.arange(count)].min(axis=1)
-
-
 def measure_skin(cells: Array) -> Skin | None:
     """Measure a trace in microsiemens, if there is enough of it and it is on the skin now."""
     before, at, after = cells[:-2], cells[1:-1], cells[2:]
     despiked = np.maximum(np.minimum(before, at), np.minimum(np.maximum(before, at), after))
     smooth = np.convolve(despiked, _SMOOTHING, "valid")[-_WINDOW - 1 :]
     logarithm = np.log(smooth + _OFFSET_US)
-    level = middle(logarithm[-3 * RATE_HZ :])
+    level = quantile(logarithm[-3 * RATE_HZ :])
     slope_us, slope = np.diff(smooth) * RATE_HZ, np.diff(logarithm) * RATE_HZ
     known = np.isfinite(slope)
-    if np.isnan(level + middle(cells[-RATE_HZ:])) or known.sum() < _WINDOW / 2:
+    if np.isnan(level + quantile(cells[-RATE_HZ:])) or known.sum() < _WINDOW / 2:
         return None
     # A sweat response is too slow to show in the third difference, so that is sensor noise.
-    noise_us = middle(np.abs(np.diff(cells, 3)), 0.4)
+    noise_us = quantile(np.abs(np.diff(cells, 3)), 0.4)
     rising = (slope > 0.002) & (slope_us > noise_us)
     peaks = (slope_us[1:-1] > slope_us[:-2]) & (slope_us[1:-1] >= slope_us[2:])
     responses = (peaks & (rising & (slope_us > 0.01))[1:-1]).sum() * _WINDOW / known.sum()
@@ -67,8 +63,8 @@ def measure_skin(cells: Array) -> Skin | None:
     # Skin dries slowly: a sharp fall is a lifted electrode, and the rise after it is its return.
     step_us = np.diff(despiked) * RATE_HZ
     step = step_us / (despiked[1:] + _OFFSET_US)
-    sharpest_fall = -_least_of(step, 4 * RATE_HZ + 1)
-    rise, rise_us = (_least_of(item, RATE_HZ)[-_WINDOW:] for item in (step, step_us))
+    sharpest_fall = -sliding_window_view(step, 4 * RATE_HZ + 1).min(axis=1)
+    rise, rise_us = sliding_window_view([step, step_us], RATE_HZ, axis=1).min(axis=2)[:, -_WINDOW:]
     genuine = (sharpest_fall < np.maximum(rise, 0.03)) & (rise_us > noise_us / 2)
     return Skin(
         level=level,

@@ -1,4 +1,4 @@
-"""The recent past of one signal on an even grid, from samples at any rate."""
+"""Resampling the last seconds of a signal onto an even grid, from samples at any rate."""
 
 from collections.abc import Callable, Sequence
 
@@ -84,7 +84,7 @@ def _cell_means(places: Array, values: Array, count: int) -> Array:
     return np.where(covered > 0.3, area / np.maximum(covered, 0.3), np.nan)
 
 
-def middle(values: Array, share: float = 0.5) -> float:
+def quantile(values: Array, share: float = 0.5) -> float:
     """A quantile of the known values, at a fraction of NumPy's cost for short arrays."""
     known = np.sort(values[np.isfinite(values)])
     return float(known[int(share * len(known))]) if len(known) else np.nan

@@ -1,4 +1,4 @@
-"""The player's side of the lockstep."""
+"""The player's side of a lockstep replay, in which no tick is sent before the last is fused."""
 
 import time
 from collections import Counter
@@ -20,7 +20,7 @@ from stress_fusion.rig import Rig, dump_rig
 REMINDER_S = 20.0
 
 
-class Conductor:
+class LockstepSender:
     """Sends the nodes their messages with their log times, and lets no tick get ahead of them."""
 
     def __init__(
@@ -35,10 +35,10 @@ class Conductor:
         self._log: list[tuple[str, int]] = []
         self._channels: dict[str, Any] = {}
         self._cues = node.create_publisher(String, lockstep.CUE_TOPIC, LATCHED)
-        node.create_subscription(String, lockstep.PROGRESS_TOPIC, self._hear, LATCHED)
+        node.create_subscription(String, lockstep.PROGRESS_TOPIC, self._on_progress, LATCHED)
         self.ticks = 0
 
-    def gather(self, nodes: Collection[str]) -> set[str]:
+    def announce(self, nodes: Collection[str]) -> set[str]:
         """Announce the recording, and wait until the nodes listen. Gives the topics they read."""
         announcer = self._node.create_publisher(String, lockstep.RECORDING_TOPIC, LATCHED)
         announcer.publish(self._recording.to_message())
@@ -76,7 +76,7 @@ class Conductor:
         self._wait_for(lambda: [] if self._fused == tick else ["the fusion"])
         self.ticks += count
 
-    def _hear(self, message: String) -> None:
+    def _on_progress(self, message: String) -> None:
         progress = Progress.from_message(message)
         self._reads.setdefault(progress.node, progress.reads)
         if progress.tick is not None:
