@@ -22,6 +22,9 @@ MAX_PIXELS = 1 << 26
 JPEG_QUALITY = 90
 AUDIO_TOPIC = "/cabin/audio"
 _AUDIO_CHUNKS_HZ = 10
+_PYAV = int(av.__version__.partition(".")[0])
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if _PYAV < 19 else {}
+"""Accepts tags that are not UTF-8. PyAV 19 always does, and has dropped the option."""
 
 
 class Tracks(NamedTuple):
@@ -38,12 +41,14 @@ def probe(path: Path) -> Tracks:
     """Look at a file without decoding it."""
     with _opened(path) as container:
         video, sounds = _video_of(container), container.streams.audio
-        if video and video.width * video.height > MAX_PIXELS:
+        codec = video and video.codec_context  # None for a codec that FFmpeg does not know.
+        if codec and codec.width * codec.height > MAX_PIXELS:
             raise StressFusionError(f"{path} has more than {MAX_PIXELS:,} pixels a frame.")
-        deep = bool(video and video.format and video.format.components[0].bits > 8)
+        deep = bool(codec and codec.format and codec.format.components[0].bits > 8)
         created_ns = date_ns(container.metadata.get("creation_time", "")) or 0
         plausible = 0 < created_ns < 2**31 * SECOND_NS
-        rate_hz = min(max(sounds[0].rate, 8000), 48_000) if sounds else None
+        sound_hz = getattr(sounds[0].codec_context, "rate", 0) if sounds else None
+        rate_hz = None if sound_hz is None else min(max(sound_hz, 8000), 48_000)
         return Tracks(bool(video), rate_hz, created_ns if plausible else None, 1 << (8 << deep))
 
 
@@ -111,9 +116,7 @@ def _opened(path: Path) -> Iterator[Any]:
         # From a stream and with no protocols, so that a playlist cannot name other sources.
         with (
             path.open("rb") as file,
-            av.open(
-                file, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace"
-            ) as container,
+            av.open(file, "r", options={"protocol_whitelist": "none"}, **_ANY_TAGS) as container,
         ):
             yield container
     except av.FFmpegError as error:
@@ -131,7 +134,8 @@ def _video_of(container: Any) -> Any:
 def _decoded(path: Path, container: Any, stream: Any, notify: Notify) -> Iterator[Any]:
     good = bad = 0
     try:
-        for packet in container.demux(stream):
+        # Without a codec, PyAV 14 would crash the process.
+        for packet in container.demux(stream) if stream.codec_context else ():
             try:
                 frames = packet.decode()
             except av.InvalidDataError:

@@ -45,12 +45,12 @@ def write_video(path: Path, bag: Bag, camera: Entry, detections: Path) -> None:
         # One thread, so that the bytes do not depend on the computer.
         settings = {"crf": "24", "preset": "veryfast", "threads": "1", "g": "30", "bf": "0"}
         stream = container.add_stream("libx264", rate=15, options=settings)
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.time_base = _MILLISECOND
+        codec = stream.codec_context
+        codec.pix_fmt, codec.time_base = "yuv420p", _MILLISECOND
         started = False
         for time_ms, rgb in _annotated(bag, camera, detections):
             if not started:
-                stream.height, stream.width = rgb.shape[:2]
+                codec.height, codec.width = rgb.shape[:2]
             frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
             frame.pts, frame.time_base = time_ms if started else 0, _MILLISECOND
             container.mux(stream.encode(frame))

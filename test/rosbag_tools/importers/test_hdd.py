@@ -1,5 +1,7 @@
 """No real HDD file was available: these sessions follow the layout that public loaders read."""
 
+import os
+
 import numpy as np
 import pytest
 from command_line import run
@@ -63,6 +65,15 @@ def test_a_session_comes_out_in_si_left_positive_and_in_real_time(tmp_path, sign
     }
     assert not gps or samples["gps"][0][1] == (37, -122)
     assert [samples["cameras.front"][i][0] for i in (0, -1)] == pytest.approx([1, 6.92], abs=0.05)
+    assert read_labels(tmp_path / "bag/labels.csv") == [(2, 6, "goal", "left_turn")]
+
+
+def test_a_folder_name_and_video_tags_that_are_not_utf8(tmp_path):
+    session = write_release(tmp_path / os.fsdecode(b"donn\xe9es"), 1)
+    video = next(session.rglob("*.mp4"))
+    video.write_bytes(video.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    run("import", "hdd", session, "--out", tmp_path / "bag")
+    assert samples_of(tmp_path / "bag")["cameras.front"][-1][0] == pytest.approx(6.92, abs=0.05)
     assert read_labels(tmp_path / "bag/labels.csv") == [(2, 6, "goal", "left_turn")]
 
 

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import wave
 
 import av
@@ -49,6 +52,26 @@ def test_a_phone_held_upside_down(imported, tmp_path):
     assert rgb[-4, -4, 0] > 200
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_tags_that_are_not_utf8(imported, tmp_path, name):
+    video = write_video(tmp_path / name)
+    data = video.read_bytes()
+    assert b"Lavf" in data
+    video.write_bytes(data.replace(b"Lavf", b"Caf\xe9").replace(b"VideoH", b"Vid\xe9oH"))
+    assert len(imported(video)["cameras.front"]) == 10
+
+
+def test_a_file_name_that_is_not_utf8(tmp_path):
+    video = write_video(tmp_path / os.fsdecode(b"caf\xe9.mp4"), sound=True)
+    out = video.with_suffix("")
+    command = [sys.executable, "-m", "rosbag_tools", "import", "media", video, "--out", out]
+    strict = os.environ | {"PYTHONIOENCODING": "utf-8"}  # As in a locale like en_US.UTF-8.
+    result = subprocess.run(command, env=strict, capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert b"The sound of caf\xe9.mp4 is left out" in result.stdout
+    assert len(samples_of(out)["cameras.front"]) == 10
+
+
 def test_a_thermal_video_needs_its_range(imported, tmp_path):
     video = write_video(tmp_path / "a.mp4")
     with pytest.raises(StressFusionError, match="--celsius"):
@@ -84,6 +107,18 @@ def test_a_video_that_was_cut_off_yields_its_start(imported, tmp_path):
         cut = list(container.demux())[150].pos + 3
     video.write_bytes(video.read_bytes()[:cut])
     assert imported(video)["cameras.front"][-1][0] == pytest.approx(5, abs=0.2)
+
+
+def test_an_unknown_codec_stops_only_the_import_of_its_own_track(imported, tmp_path):
+    video = write_video(tmp_path / "a.mkv", sound=True)
+    data = video.read_bytes()
+    video.write_bytes(data.replace(b"V_MPEG4", b"V_OTHER"))
+    with pytest.raises(StressFusionError, match="no video that can be decoded"):
+        imported(video)
+    video.write_bytes(data.replace(b"A_AAC", b"A_NEW"))
+    with pytest.raises(StressFusionError, match="no audio that can be decoded"):
+        imported(video, "--sound")
+    assert len(imported(video)["cameras.front"]) == 10
 
 
 def test_what_is_not_media_or_is_unclear_is_refused(imported, tmp_path):
