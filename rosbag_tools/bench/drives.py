@@ -38,7 +38,7 @@ def write_motion_bag(path: Path, duration_s: float) -> Path:
     drive = simulate_drive(SEED, duration_s)
     times_s = np.arange(0, duration_s, 1 / MOTION_HZ)
     signals = (drive.speed_mps, drive.yaw_rate_radps, drive.forward_mps2, drive.leftward_mps2)
-    rows = np.column_stack([times_s, *(np.interp(times_s, drive.time_s, x) for x in signals)])
+    rows = np.column_stack([times_s, *drive.sample(times_s, *signals)])
     rows[:, 1:] += np.random.default_rng(SEED).normal(0, (0.01, 0.002, 0.05, 0.05), (len(rows), 4))
     with BagWriter(path) as bag:
         for time_s, speed, yaw_rate, forward, leftward in rows:

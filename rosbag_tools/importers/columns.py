@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from rosbag_tools.importers.times import SECONDS_PER
-from rosbag_tools.tables.reader import Table, key_of, split_unit
+from rosbag_tools.tables.reader import Table, column_key, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.units import ANGLE, ANGULAR_RATE, SIGNALS, Units
 from stress_fusion.spelling import suggest
@@ -116,7 +117,17 @@ def recognise(header: str) -> tuple[str, int, str] | None:
     return None
 
 
-def map_columns(table: Table, choices: Iterable[ColumnOption]) -> dict[str, Column]:
+def read_columns(path: Path, options: Iterable[str]) -> tuple[Table, dict[str, Column]]:
+    """A logger's table, and its column for each quantity, given the ``--column`` options."""
+    choices = [parse_column_option(text) for text in options]
+    named = {key_of(choice.column) for choice in choices}
+    table = read_table(path, lambda cell: recognise(cell) or column_key(cell) in named)
+    if not table.rows:
+        raise StressFusionError(f"{path} has no rows below its header.")
+    return table, _map_columns(table, choices)
+
+
+def _map_columns(table: Table, choices: Iterable[ColumnOption]) -> dict[str, Column]:
     """The user's choices, and for the rest the columns whose headers are plain."""
     chosen = {choice.quantity: choice for choice in choices}
     named = {key: table.require(item.column) for key, item in chosen.items() if item.column}

@@ -5,20 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rosbag_tools.importers.columns import (
-    ACCELEROMETER,
-    GYRO,
-    LAMPS,
-    UNITS,
-    Column,
-    map_columns,
-    parse_column_option,
-    recognise,
-)
+from rosbag_tools.importers.columns import ACCELEROMETER, GYRO, LAMPS, UNITS, Column, read_columns
 from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
 from rosbag_tools.importers.signals import Series, gps_feed, imu_feed, signal_feeds
 from rosbag_tools.importers.times import column_times_ns
-from rosbag_tools.tables.reader import Table, key_of, read_table, split_unit
+from rosbag_tools.tables.reader import Table
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.units import PRESSURE, SIGNALS, TURN_SIGNALS
 from stress_fusion.sensors.samples import Array
@@ -52,12 +43,7 @@ def read_log(
     source: Path, choices: Sequence[str], rate_hz: float | None, notify: Notify
 ) -> tuple[list[Feed], int]:
     """The table's feeds, and the time of its first row."""
-    parsed = [parse_column_option(text) for text in choices]
-    named = {key_of(choice.column) for choice in parsed}
-    table = read_table(source, lambda cell: recognise(cell) or key_of(split_unit(cell)[0]) in named)
-    if not table.rows:
-        raise StressFusionError(f"{source} has no rows below its header.")
-    columns = map_columns(table, parsed)
+    table, columns = read_columns(source, choices)
     for group in (("latitude", "longitude"), GYRO + ACCELEROMETER, LAMPS):
         if set(group) & set(columns) and (lacking := [q for q in group if q not in columns]):
             notify(f"Without {', '.join(lacking)}, the columns that go with that are of no use.")
@@ -103,14 +89,8 @@ def _unit_key(unit: str) -> str:
 
 def _converted(table: Table, quantity: str, column: Column) -> Array:
     words, number, units = _WORDS.get(quantity, {}), column.number, UNITS[quantity]
-    values = np.array(
-        [
-            words[word]
-            if (word := row.cells[number].lower().rstrip(".")) in words
-            else table.number(row, number)
-            for row in table.rows
-        ]
-    )
+    cells = [(row, row.cells[number].lower().rstrip(".")) for row in table.rows]
+    values = np.array([words[x] if x in words else table.number(row, number) for row, x in cells])
     known, sign = values[np.isfinite(values)], -1 if column.negated else 1
     what = f"{table.path}: column '{table.columns[number]}'"
     if not known.size:

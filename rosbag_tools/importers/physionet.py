@@ -11,7 +11,7 @@ import numpy as np
 
 from rosbag_tools.importers.feeds import UNDATED_START_NS, Notify, import_each
 from rosbag_tools.importers.studies import Labelling, Segment, Signal, write_study
-from rosbag_tools.tables.reader import MAX_BYTES, key_of, read_table, split_unit
+from rosbag_tools.tables.reader import MAX_BYTES, column_key, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.units import BODY_SIGNALS, factor
 from stress_fusion.sensors.samples import Array
@@ -131,7 +131,7 @@ def _read(path: Path) -> list[_Channel]:
 
 def _read_export(path: Path) -> list[_Channel]:
     content = _content(path, MAX_BYTES + 1).replace(b"'", b" ")
-    table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) == _TIME, content)
+    table = read_table(path, lambda cell: column_key(cell) == _TIME, content)
     time = table.require(_TIME)
     times_s = np.array([table.seconds(row, time) for row in table.rows])
     columns = {x: table.numbers(i) for i, x in enumerate(table.columns) if x and i != time}

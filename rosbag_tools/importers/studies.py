@@ -9,7 +9,7 @@ import numpy as np
 from rosbag_tools.bags.types import message
 from rosbag_tools.importers.feeds import Feed, Message, Notify, write_bag
 from rosbag_tools.importers.signals import Series, signal_feeds
-from rosbag_tools.tables.reader import key_of, read_table, split_unit
+from rosbag_tools.tables.reader import column_key, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.sensors.samples import Array
@@ -104,7 +104,7 @@ class Labelling:
 
 def _read_segments(path: Path, name: str) -> list[Segment]:
     known = {column for names in _COLUMNS for column in names}
-    table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) in known)
+    table = read_table(path, lambda cell: column_key(cell) in known)
     start, end, condition = (table.require(*names) for names in _COLUMNS[:3])
     person = table.find(*_COLUMNS[3])
     if person is None and 0 not in (start, end, condition) and table.columns[0]:

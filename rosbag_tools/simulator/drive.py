@@ -13,6 +13,7 @@ from rosbag_tools.simulator.route import RATE_HZ, Route
 from rosbag_tools.simulator.scenarios import chain
 from rosbag_tools.simulator.script import Script
 from stress_fusion.labels import LAYERS, Span
+from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_S
 
 _WHEELBASE_M = 2.7
@@ -67,7 +68,12 @@ class Drive:
         )
         """Goals, actions and causes. See also `attention_labels`."""
 
+    def sample(self, times_s: Array | float, *signals: Array) -> Array:
+        """A row for each of some signals, interpolated at other times."""
+        return np.array([np.interp(times_s, self.time_s, signal) for signal in signals])
+
     def actors_at(self, time_s: float) -> Actors:
+        """The actors nearby, in ``base_link``."""
         return self._actor_paths.at(self._start_s + time_s)
 
     def attention_labels(self) -> list[Span]:

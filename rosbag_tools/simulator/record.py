@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import yaml
 
-from rosbag_tools.bags import BagWriter, sensor_messages
+from rosbag_tools.bags import BagWriter
+from rosbag_tools.bags.sensor_messages import transforms
 from rosbag_tools.labels.files import write_labels_csv
 from rosbag_tools.simulator import streams
 from rosbag_tools.simulator.actors import ATTENTION, KINDS
@@ -48,15 +49,13 @@ def write_bag(
 ) -> None:
     """Write a new bag folder. A sensor's readings do not depend on which others are chosen."""
     check_sensors(sensors)
-    vehicle = _Vehicle(drive, sensors)
-    arrivals = [
-        _arrivals(topic, readings, _rng(drive, f"{topic} delay"))
-        for topic, readings in vehicle.topics.items()
-    ]
+    rng = _rng(drive, "camera")
+    camera, frames_s = Camera(rng), streams.schedule(drive, FRAME_HZ, rng)
+    rig, topics, poses = _sensors(drive, sensors, camera, frames_s)
+    arrivals = [_arrivals(topic, topics[topic], _rng(drive, f"{topic} delay")) for topic in topics]
     with BagWriter(path) as bag:
         # Labels count from a bag's first message, so this one comes at the drive's very start.
-        mounts = sensor_messages.transforms(streams.START_NS, vehicle.poses)
-        bag.write("/tf_static", mounts, streams.START_NS)
+        bag.write("/tf_static", transforms(streams.START_NS, poses), streams.START_NS)
         reported_s = 0.0
         for log_s, topic, message in heapq.merge(*arrivals, key=itemgetter(0)):
             bag.write(topic, message, streams.time_ns(log_s))
@@ -64,11 +63,11 @@ def write_bag(
                 progress(log_s - reported_s)
                 reported_s = log_s
         progress(max(drive.duration_s - reported_s, 0))
-        bag.store_rig(yaml.safe_dump(vehicle.rig, sort_keys=False))
+        bag.store_rig(yaml.safe_dump(rig, sort_keys=False))
         labels = list(drive.labels)
         if {"camera", "detections", "lidar"} & set(sensors):
             labels += drive.attention_labels()
-            rows = _objects(drive, vehicle.camera, vehicle.frames_s)
+            rows = _objects(drive, camera, frames_s)
             write_table(bag.folder / "objects.csv", OBJECT_COLUMNS, rows)
         write_labels_csv(bag.folder / "labels.csv", labels)
 
@@ -77,54 +76,46 @@ def _rng(drive: Drive, purpose: str) -> np.random.Generator:
     return np.random.default_rng([drive.seed, *purpose.encode()])
 
 
-class _Vehicle:
-    """The chosen sensors: their topics, their mounting, and the rig that names them."""
+def _sensors(
+    drive: Drive, sensors: Collection[str], camera: Camera, frames_s: Array
+) -> tuple[dict[str, Any], dict[str, streams.Readings], dict[str, Array]]:
+    """The chosen sensors' rig, their readings by topic, and their poses by frame."""
+    rig: dict[str, Any] = {}
+    topics, poses = {}, {}
 
-    def __init__(self, drive: Drive, sensors: Collection[str]) -> None:
-        self.topics: dict[str, streams.Readings] = {}
-        self.poses: dict[str, Array] = {}
-        self.rig: dict[str, Any] = {}
-        rng = _rng(drive, "camera")
-        self.camera, self.frames_s = Camera(rng), streams.schedule(drive, FRAME_HZ, rng)
-        if "camera" in sensors or "detections" in sensors:
-            self._add_camera(drive, sensors)
-        if "lidar" in sensors:
-            rng = _rng(drive, "lidar")
-            lidar, sweeps_s = Lidar(rng), streams.schedule(drive, FRAME_HZ, rng)
-            self.poses[streams.LIDAR_FRAME] = pose_of(lidar.rotation, lidar.position_m)
-            self.rig["lidar"] = self._add("/lidar/points", streams.clouds(drive, lidar, sweeps_s))
-        if "imu" in sensors:
-            rng = _rng(drive, "imu")
-            mounting = streams.imu_rotation(rng)
-            self.poses[streams.IMU_FRAME] = pose_of(mounting, (0, 0, 0.5))
-            self.rig["imu"] = self._add("/imu/data", streams.inertia(drive, mounting, rng))
-        if "gps" in sensors:
-            self.rig["gps"] = self._add("/gps/fix", streams.fixes(drive, _rng(drive, "gps")))
-        if "can" in sensors:
-            twists = streams.twists(drive, _rng(drive, "twist"))
-            self.rig["odometry"] = self._add("/vehicle/twist", twists)
-            self.rig["signals"] = {
-                name: self._add(f"/vehicle/{name}", streams.control(drive, name, _rng(drive, name)))
-                for name in streams.CONTROLS
-            }
-
-    def _add(self, topic: str, readings: streams.Readings, key: str = "topic") -> dict[str, str]:
-        self.topics[topic] = readings
+    def entry(topic: str, readings: streams.Readings, key: str = "topic") -> dict[str, str]:
+        topics[topic] = readings
         return {key: topic}
 
-    def _add_camera(self, drive: Drive, sensors: Collection[str]) -> None:
-        camera, frames_s = self.camera, self.frames_s
-        entry: dict[str, str] = {}
-        self.poses[streams.CAMERA_FRAME] = pose_of(camera.rotation, camera.position_m)
+    if "camera" in sensors or "detections" in sensors:
+        poses[streams.CAMERA_FRAME] = pose_of(camera.rotation, camera.position_m)
+        front = rig.setdefault("cameras", {"front": {}})["front"]
         if "camera" in sensors:
             images = streams.images(drive, camera, frames_s, _rng(drive, "images"))
-            entry |= self._add("/camera/front/image_raw/compressed", images)
+            front |= entry("/camera/front/image_raw/compressed", images)
         if "detections" in sensors:
             boxes = streams.detections(drive, camera, frames_s, _rng(drive, "detections"))
-            entry |= self._add("/camera/front/detections", boxes, "detections")
-        infos = streams.camera_infos(camera, frames_s)
-        entry |= self._add("/camera/front/camera_info", infos, "info")
-        self.rig["cameras"] = {"front": entry}
+            front |= entry("/camera/front/detections", boxes, "detections")
+        front |= entry("/camera/front/camera_info", streams.camera_infos(camera, frames_s), "info")
+    if "lidar" in sensors:
+        rng = _rng(drive, "lidar")
+        lidar, sweeps_s = Lidar(rng), streams.schedule(drive, FRAME_HZ, rng)
+        poses[streams.LIDAR_FRAME] = pose_of(lidar.rotation, lidar.position_m)
+        rig["lidar"] = entry("/lidar/points", streams.clouds(drive, lidar, sweeps_s))
+    if "imu" in sensors:
+        rng = _rng(drive, "imu")
+        mounting = streams.imu_rotation(rng)
+        poses[streams.IMU_FRAME] = pose_of(mounting, (0, 0, 0.5))
+        rig["imu"] = entry("/imu/data", streams.inertia(drive, mounting, rng))
+    if "gps" in sensors:
+        rig["gps"] = entry("/gps/fix", streams.fixes(drive, _rng(drive, "gps")))
+    if "can" in sensors:
+        rig["odometry"] = entry("/vehicle/twist", streams.twists(drive, _rng(drive, "twist")))
+        rig["signals"] = {
+            name: entry(f"/vehicle/{name}", streams.control(drive, name, _rng(drive, name)))
+            for name in streams.CONTROLS
+        }
+    return rig, topics, poses
 
 
 def _arrivals(
@@ -145,13 +136,8 @@ def _objects(drive: Drive, camera: Camera, frames_s: Array) -> Iterator[tuple[ob
         marked = (actors.attention | (actors.cause >= 0)) & np.isfinite(boxes[:, 0])
         for row in np.flatnonzero(marked):
             kind, cause = KINDS[actors.kind[row]], actors.cause[row]
-            yield (
-                round(time_s, 3),
-                int(actors.id[row]),
-                kind,
-                *boxes[row].round(1).tolist(),
-                round(float(actors.x_m[row]), 2),
-                round(float(actors.y_m[row]), 2),
-                LAYERS["cause"][cause] if cause >= 0 else "",
-                ATTENTION[kind] if actors.attention[row] else "",
-            )
+            box = boxes[row].round(1).tolist()
+            position = (round(float(axis[row]), 2) for axis in (actors.x_m, actors.y_m))
+            as_cause = LAYERS["cause"][cause] if cause >= 0 else ""
+            as_attention = ATTENTION[kind] if actors.attention[row] else ""
+            yield round(time_s, 3), actors.id[row], kind, *box, *position, as_cause, as_attention

@@ -79,7 +79,7 @@ def detections(drive: Drive, camera: Camera, times_s: Array, rng: Rng) -> Readin
 
 
 def clouds(drive: Drive, lidar: Lidar, times_s: Array) -> Readings:
-    rows = _sampled(drive, times_s, drive.forward_mps2, drive.leftward_mps2).tolist()
+    rows = drive.sample(times_s, drive.forward_mps2, drive.leftward_mps2).T.tolist()
     for time_s, accelerations in zip(times_s.tolist(), rows, strict=True):
         points = lidar.sweep(drive.actors_at(time_s), *accelerations)
         yield time_s, sensor_messages.point_cloud(_header(time_s, LIDAR_FRAME), points)
@@ -94,7 +94,7 @@ def imu_rotation(rng: Rng) -> Array:
 def inertia(drive: Drive, mounting: Array, rng: Rng) -> Readings:
     times_s = schedule(drive, 50, rng)
     signals = (drive.forward_mps2, drive.leftward_mps2, drive.yaw_rate_radps, drive.speed_mps)
-    forward, leftward, yaw_rate, speed = _sampled(drive, times_s, *signals).T
+    forward, leftward, yaw_rate, speed = drive.sample(times_s, *signals)
     shaking = rng.normal(size=(2, len(times_s), 3)) * (1 + speed[:, None] / 5)
     force = np.stack([forward, leftward, np.full(len(times_s), GRAVITY_MPS2)], axis=1)
     force = force @ mounting + rng.normal(0, 0.05, 3) + 0.04 * shaking[0]
@@ -107,7 +107,7 @@ def fixes(drive: Drive, rng: Rng) -> Readings:
     times_s = schedule(drive, rng.choice((1, 5, 10)), rng)
     knots_s = np.arange(0, drive.duration_s + 20, 20)
     drift_m = np.array([np.interp(times_s, knots_s, rng.normal(0, 1, len(knots_s))) for _ in "xy"])
-    places_m = _sampled(drive, times_s, drive.x_m, drive.y_m) + drift_m.T
+    places_m = drive.sample(times_s, drive.x_m, drive.y_m).T + drift_m.T
     places_m += rng.normal(0, 0.05, places_m.shape)
     origin = rng.uniform((-120, -45), (140, 55))
     degrees = origin + places_m / METRES_PER_DEGREE / (np.cos(np.radians(origin[1])), 1)
@@ -118,7 +118,7 @@ def fixes(drive: Drive, rng: Rng) -> Readings:
 def twists(drive: Drive, rng: Rng) -> Readings:
     """Wheel speed with a scale error, and a biased yaw rate."""
     times_s = schedule(drive, 25, rng)
-    speed, yaw_rate = _sampled(drive, times_s, drive.speed_mps, drive.yaw_rate_radps).T
+    speed, yaw_rate = drive.sample(times_s, drive.speed_mps, drive.yaw_rate_radps)
     speed = speed * rng.uniform(0.98, 1.02) + (speed > 0.1) * rng.normal(0, 0.02, len(speed))
     yaw_rate = yaw_rate + rng.normal(0, 0.003) + rng.normal(0, 0.002, len(speed))
     for time_s, ahead, about in np.stack([times_s, speed.round(2), yaw_rate], axis=1).tolist():
@@ -136,10 +136,6 @@ def control(drive: Drive, name: str, rng: Rng) -> Readings:
         values += rng.normal(0, 0.005, len(values))
     for time_s, value in zip(times_s.tolist(), values.round(3).tolist(), strict=True):
         yield time_s, message("std_msgs/Float32", value)
-
-
-def _sampled(drive: Drive, times_s: Array, *signals: Array) -> Array:
-    return np.stack([np.interp(times_s, drive.time_s, signal) for signal in signals], axis=1)
 
 
 def _header(time_s: float, frame_id: str = "base_link") -> Any:

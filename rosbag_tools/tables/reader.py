@@ -40,6 +40,11 @@ def key_of(text: str) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
 
 
+def column_key(header: str) -> str:
+    """The `key_of` a header without its unit."""
+    return key_of(split_unit(header)[0])
+
+
 def split_unit(header: str) -> tuple[str, str]:
     """The name and the unit of ``speed (km/h)`` or ``speed [km/h]``; the unit may be empty."""
     match = _UNIT.fullmatch(header)
@@ -59,7 +64,7 @@ class Table:
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that there is, whatever its spelling or unit."""
         for name in names:
-            for spell in (str, key_of, lambda text: key_of(split_unit(text)[0])):
+            for spell in (str, key_of, column_key):
                 wanted = name if spell is str else key_of(name)
                 found = [i for i, column in enumerate(self.columns) if spell(column) == wanted]
                 if len(found) > 1:

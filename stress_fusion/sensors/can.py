@@ -23,9 +23,8 @@ Decoder = Callable[[bytes], float]
 def _with_extended_flag(match: re.Match[str]) -> str:
     """Many DBC files leave the flag off their extended ids, which cantools refuses."""
     number = int(match[2])
-    return (
-        f"{match[1]}{number | EXTENDED_FLAG}" if MAX_STANDARD_ID < number <= ID_MASK else match[0]
-    )
+    is_extended = MAX_STANDARD_ID < number <= ID_MASK
+    return f"{match[1]}{number | EXTENDED_FLAG}" if is_extended else match[0]
 
 
 @lru_cache(maxsize=4)
@@ -34,10 +33,8 @@ def _parse(content: bytes, path: Path) -> Any:
 
     try:
         # Names are ASCII, so a unit in another encoding costs only that unit.
-        text = content.decode("utf-8-sig", "replace")
-        return cantools.database.load_string(
-            DBC_ID.sub(_with_extended_flag, text), "dbc", strict=False
-        )
+        text = DBC_ID.sub(_with_extended_flag, content.decode("utf-8-sig", "replace"))
+        return cantools.database.load_string(text, "dbc", strict=False)
     except (cantools.database.Error, ValueError, KeyError) as error:
         raise StressFusionError(f"{path} is not a DBC file: {str(error)[:300]}") from error
 

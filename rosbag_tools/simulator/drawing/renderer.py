@@ -52,10 +52,8 @@ class Renderer:
     def frame(self, time_s: float, actors: Actors) -> Array:
         """An RGB image."""
         drive, canvas = self._drive, self._backdrop.copy()
-        x_m, y_m, heading_rad, along_m = (
-            np.interp(time_s, drive.time_s, signal)
-            for signal in (drive.x_m, drive.y_m, drive.heading_rad, drive.distance_m)
-        )
+        signals = drive.x_m, drive.y_m, drive.heading_rad, drive.distance_m
+        x_m, y_m, heading_rad, along_m = drive.sample(time_s, *signals)
         corners, surface = self._road.near(float(along_m))
         ground = (corners - (x_m + 1j * y_m)) * np.exp(-1j * heading_rad)
         flat = np.stack([ground.real, ground.imag, np.zeros(ground.shape)], axis=-1)
