@@ -10,23 +10,28 @@ import numpy as np
 from rosbag_tools.bags import Bag, BagWriter, rig_for
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.bags.search import DETECTIONS_FILE
-from rosbag_tools.labels.files import write_eaf
+from rosbag_tools.labels.drafts import Draft, digest_of_spans
+from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
+from rosbag_tools.labels.writer import write_eaf, write_events
 from rosbag_tools.report.drive import REPORT_FILE, render_report
-from rosbag_tools.report.pictures import FRONT, VIDEO_FILE, event_pictures
-from rosbag_tools.results import Results, read_results
-from rosbag_tools.results.corrections import ELAN_FILE
-from rosbag_tools.results.events import EVENTS_FILE, row_of, write_events
-from rosbag_tools.results.folders import Workspace, assign_folders
+from rosbag_tools.report.pictures import FRONT, VIDEO_FILE, event_pictures, outward_front_camera
+from rosbag_tools.results import Results
+from rosbag_tools.results.clip_source import clip_source
+from rosbag_tools.results.events import row_of
 from rosbag_tools.results.health import count_events, coverage_of, sensor_of
+from rosbag_tools.results.identity import recording_key
 from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
-from rosbag_tools.results.run import Run, Sensor, read_run
+from rosbag_tools.results.run import RunInfo, Sensor
+from rosbag_tools.results.store import Slot, Store, move_bag
 from rosbag_tools.results.ticks import TICKS_FILE, TickWriter, Trace
 from rosbag_tools.results.topics import SceneRecorder
 from stress_fusion import __version__
-from stress_fusion.digests import digest_of_ends, digest_of_files, digest_of_text
+from stress_fusion.digests import digest_of_files, digest_of_text, short_digest
+from stress_fusion.encoders.registry import build_encoders
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import locked, write_text
 from stress_fusion.model import MANIFEST_FILE, Model, load_model
-from stress_fusion.pipeline import Pipeline
+from stress_fusion.pipeline import Pipeline, encoders_for
 from stress_fusion.rig import Rig, dump_rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.scene import Event
@@ -41,8 +46,7 @@ Progress = Callable[[float, float], object]
 class Job:
     """One recording, where its results go, and what to run on it."""
 
-    bag: Path
-    folder: Path
+    slot: Slot
     model: Model
     rig_file: Path | None = None
     runtime: Runtime = field(default_factory=Runtime)
@@ -62,60 +66,56 @@ def detect(
     progress: Progress | None = None,
 ) -> Results:
     """Write a bag's results into a folder within `out_dir`, unless they are up to date."""
-    (folder,) = assign_folders([Path(bag_path)], Path(out_dir))
-    model, runtime = model or load_model(), runtime or Runtime()
-    return run_job(
-        Job(Path(bag_path), folder, model, rig_file, runtime, video, msg_files), progress
-    )
+    bag = Path(bag_path)
+    slot = Store(Path(out_dir)).slot_for(bag, recording_key(bag))
+    job = Job(slot, model or load_model(), rig_file, runtime or Runtime(), video, msg_files)
+    return run_job(job, progress)
 
 
 def run_job(job: Job, progress: Progress | None = None) -> Results:
     """Bring one recording's results up to date."""
-    workspace = Workspace(job.folder)
-    notes: list[str] = []
-    with Bag(job.bag, job.msg_files) as bag:
+    slot, notes = job.slot, list[str]()
+    with Bag(slot.bag, job.msg_files) as bag:
         rig = rig_for(bag, job.rig_file, notes.append)
         inputs = _inputs_of(job, bag, rig)
-        with workspace.held():
-            before = read_run(job.folder)
-            path = str(job.bag.resolve())
-            if before and before.bag_path != path and Path(before.bag_path).exists():
-                raise StressFusionError(f"Another run has just taken {job.folder}. Run again.")
-            if before and before.inputs == inputs and _is_whole(before, job):
-                if before.bag_path != path:
-                    workspace.amend(replace(before, bag_path=path))
-                return replace(read_results(job.folder), reused=True)
+        with locked(slot.folder.with_name(slot.key)) as scratch:
+            before = slot.existing()
+            if before and before.run.inputs == inputs and _is_whole(before, job, rig):
+                if before.run.bag_path != str(slot.bag.resolve()):
+                    before = move_bag(before, slot.bag)
+                return replace(before, reused=True)
             try:
-                workspace.commit(_draft(job, bag, rig, inputs, notes, workspace.draft, progress))
+                (draft := scratch / "draft").mkdir()
+                return slot.commit(draft, _draft(job, bag, rig, inputs, notes, draft, progress))
             except OSError as error:
                 raise StressFusionError(
-                    f"Cannot finish {job.folder}: {error}. Mend that and run again; what is "
+                    f"Cannot finish {slot.folder}: {error}. Mend that and run again; what is "
                     "finished is kept."
                 ) from error
-    return read_results(job.folder)
 
 
 def _inputs_of(job: Job, bag: Bag, rig: Rig) -> dict[str, str]:
-    definitions = [
-        signal.dbc for signal in rig.signals.values() if signal.dbc and signal.dbc.is_file()
-    ]
-    definitions += msg_files_in(job.msg_files)
+    definitions = [signal.dbc for signal in rig.signals.values() if signal.dbc]
+    definitions = [*filter(Path.is_file, definitions), *msg_files_in(job.msg_files)]
     graphs = map(job.model.graph_path, job.model.manifest.networks)
+    encoders = encoders_for(rig, build_encoders(job.model.manifest.encoders))
     return {
-        "bag": digest_of_ends(bag.files),
+        "bag": job.slot.key,
         "bag_times": digest_of_text(str([file.stat().st_mtime_ns for file in bag.files])),
         "rig": digest_of_text(dump_rig(rig, comments=False)),
         "definitions": digest_of_files(definitions),
         "model": digest_of_files([job.model.folder / MANIFEST_FILE, *graphs]),
+        "backbones": short_digest([item.weights(rig.channels) for item in encoders.values()]),
         "runtime": f"{__version__} {job.runtime.device} {job.runtime.precision}",
     }
 
 
-def _is_whole(run: Run, job: Job) -> bool:
-    filmable = any(sensor.channel == FRONT and sensor.count for sensor in run.sensors)
-    if job.video and filmable and VIDEO_FILE not in run.digests:
+def _is_whole(results: Results, job: Job, rig: Rig) -> bool:
+    run = results.run
+    has_images = any(sensor.channel == FRONT and sensor.count for sensor in run.sensors)
+    if job.video and has_images and outward_front_camera(rig) and VIDEO_FILE not in run.digests:
         return False
-    return all((job.folder / name).exists() for name in (*run.digests, *run.renamed.values()))
+    return all((results.folder / name).exists() for name in (*run.digests, *run.renamed.values()))
 
 
 def _draft(
@@ -126,7 +126,7 @@ def _draft(
     notes: list[str],
     draft: Path,
     progress: Progress | None,
-) -> Run:
+) -> RunInfo:
     """Write every file but ``run.json``."""
     pipeline = Pipeline(
         rig, job.model, job.runtime, start_ns=bag.start_ns, notify=notes.append, runner=PooledRunner
@@ -147,7 +147,7 @@ def _draft(
     pairs = sorted((p for p in pairs if p[0].end_s > p[0].start_s), key=lambda p: p[0].span)
     rows, events = [row for row, _ in pairs], [event for _, event in pairs]
     pictures: list[bytes | None] = [None] * len(rows)
-    if camera := rig.entries.get(FRONT):
+    if camera := outward_front_camera(rig):
         own_clock = any(item.channel == FRONT and item.clock_offset_s for item in sensors)
         pictures = event_pictures(bag, camera, events, own_clock=own_clock)
     if camera and job.video:
@@ -157,9 +157,14 @@ def _draft(
 
     odometer = Odometer.of(trace.time_s, trace.speed_mps)
     specs = job.model.manifest.layers
-    run = Run(
+    spans = [row.span for row in rows]
+    counts = count_events(trace, Counter((row.layer, row.label) for row in rows))
+    drafts = [Draft(digest_of_spans(spans), list(counts), bag.duration_s)]
+    if (source := clip_source(bag)) and source.draft:
+        drafts.insert(0, source.draft)
+    run = RunInfo(
         name=bag.name,
-        bag_path=str(job.bag.resolve()),
+        bag_path=str(job.slot.bag.resolve()),
         inputs=inputs,
         rig=dump_rig(rig, comments=False),
         start_ns=bag.start_ns,
@@ -170,15 +175,15 @@ def _draft(
             layer: coverage_of(trace, layer, specs.get(layer), encoders, bag.duration_s)
             for layer in trace.probabilities
         },
-        event_counts=count_events(trace, Counter((row.layer, row.label) for row in rows)),
+        event_counts=counts,
         notes=sorted(set(notes)),
+        drafts=drafts,
     )
     np.save(draft / ODOMETER_FILE, odometer.rows)
     write_events(draft / EVENTS_FILE, rows)
     media = VIDEO_FILE if (draft / VIDEO_FILE).exists() else None
-    write_eaf(draft / ELAN_FILE, [row.span for row in rows], trace.probabilities, media=media)
-    page = render_report(run, trace, rows, pictures)
-    (draft / REPORT_FILE).write_text(page, encoding="utf-8", errors="replace")
+    write_eaf(draft / ELAN_FILE, spans, trace.probabilities, media=media, draft=drafts[-1])
+    write_text(draft / REPORT_FILE, render_report(run, trace, rows, pictures))
     return run
 
 

@@ -1,4 +1,4 @@
-"""Digests that tell whether a file or a bag has changed."""
+"""Digests that tell whether a file or some settings have changed."""
 
 import hashlib
 import json
@@ -26,16 +26,4 @@ def digest_of_files(paths: Iterable[Path]) -> str:
         with path.open("rb") as stream:
             while block := stream.read(_BLOCK_BYTES):
                 digest.update(block)
-    return digest.hexdigest()
-
-
-def digest_of_ends(paths: Iterable[Path]) -> str:
-    """Of each file's size and two ends: enough to know a bag again, without reading terabytes."""
-    digest = hashlib.sha256()
-    for path in paths:
-        size = path.stat().st_size
-        with path.open("rb") as stream:
-            digest.update(b"%d" % size + stream.read(_BLOCK_BYTES))
-            stream.seek(max(0, size - _BLOCK_BYTES))
-            digest.update(stream.read(_BLOCK_BYTES))
     return digest.hexdigest()

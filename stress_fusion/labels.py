@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 BACKGROUND = "background"
+UNKNOWN = "unknown"
+"""A span with this label marks a stretch in which its layer is neither taught nor scored."""
 
 LAYERS: dict[str, tuple[str, ...]] = {
     "goal": (

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from stress_fusion.labels import BACKGROUND, LAYERS
+from stress_fusion.labels import BACKGROUND, LAYERS, UNKNOWN
 from stress_fusion.scene import Event, Scene, SceneObject
 from stress_fusion.ticks import SECOND_NS
 
 NAMESPACE = "stress_fusion"
-UNKNOWN = "unknown"
 BASE_FRAME = "base_link"
 
 DIAGNOSTIC_TOPICS = dict.fromkeys(

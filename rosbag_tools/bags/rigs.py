@@ -1,16 +1,22 @@
 """Which rig a bag is read with."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from rosbag_tools.bags.bag import Bag
 from rosbag_tools.bags.parts import bag_name, listed_names
 from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import Rig, check_topics, discover_rig, load_rig, parse_rig
+from stress_fusion.sensors.cameras import faces_outward, unconfirmed_note
+from stress_fusion.sensors.inputs import Inputs
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import tick_at_or_after
 
 RIG_FILE = "rig.yaml"
 RIG_METADATA = "stress_fusion.rig.v1"
 """The record in which a bare MCAP file carries its rig."""
 RIG_MARK = "# The default rig of this bag, stored by stress-fusion. Keep this line."
+_FRAMES_FOR_POSE = 60
 
 
 def rig_for(
@@ -21,14 +27,38 @@ def rig_for(
     """The rig in a file, checked against the bag; else the one stored with it; else discovery."""
     rig = load_rig(rig_file) if rig_file else stored_rig(bag)
     try:
-        if rig is None:
-            return discover_rig(topic_types(bag), notify)
-        for note in check_topics(rig, topic_types(bag)):
+        for note in check_topics(rig, topic_types(bag)) if rig else ():
             notify(note)
+        rig = rig or discover_rig(topic_types(bag), notify)
     except StressFusionError as error:
         error.args = (f"{bag.path}: {error}",)
         raise
-    return rig
+    return confirm_cameras(bag, rig, notify)
+
+
+def confirm_cameras(bag: Bag, rig: Rig, notify: Notify) -> Rig:
+    """The rig with ``facing: outward`` for each camera whose name or mounting shows that."""
+    cameras = dict(rig.cameras)
+    for name, camera in rig.cameras.items():
+        if camera.facing == "unknown" and camera.topic:
+            if faces_outward(camera, _camera_pose(bag, rig, f"cameras.{name}")):
+                cameras[name] = camera.model_copy(update={"facing": "outward"})
+            else:
+                notify(unconfirmed_note(name, camera))
+    return rig.model_copy(update={"cameras": cameras})
+
+
+def _camera_pose(bag: Bag, rig: Rig, channel: str) -> Array | None:
+    """As the pipeline finds it in the first seconds of the camera's images."""
+    inputs, frames = Inputs(rig, [channel], lambda _: None), 0
+    with suppress(StressFusionError):
+        for topic, message, log_ns in bag.messages(inputs.topics):
+            inputs.push(topic, message, log_ns)
+            for _, frame in inputs.take(tick_at_or_after(log_ns)).get(channel, ()):
+                frames += 1
+                if frame.calibration.pose is not None or frames > _FRAMES_FOR_POSE:
+                    return frame.calibration.pose
+    return None
 
 
 def stored_rig(bag: Bag) -> Rig | None:

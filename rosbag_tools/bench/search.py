@@ -4,6 +4,7 @@ import csv
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +12,11 @@ import numpy as np
 
 from rosbag_tools.bench import Figure, Settings
 from rosbag_tools.fleet.search import Query, find_events
-from rosbag_tools.labels.files import write_eaf
-from rosbag_tools.results.corrections import ELAN_FILE
-from rosbag_tools.results.events import EVENTS_FILE, EventRow, write_events
+from rosbag_tools.labels.reader import EventRow
+from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
+from rosbag_tools.labels.writer import write_eaf, write_events
 from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
-from rosbag_tools.results.run import RUN_FILE, Run
+from rosbag_tools.results.run import RUN_FILE, RunInfo
 from stress_fusion.digests import digest_of_files
 from stress_fusion.labels import LAYERS
 from stress_fusion.ticks import TICK_HZ
@@ -34,9 +35,10 @@ QUERIES = {
 def search(settings: Settings) -> Iterator[Figure]:
     """Each query's processor time, over that of `csv.DictReader` on the same files."""
     fleet = settings.folder / "fleet"
-    _write_hour(fleet / "0")
+    run = _write_hour(fleet / "0")
     for hour in range(1, HOURS):
         shutil.copytree(fleet / "0", fleet / str(hour))
+        replace(run, inputs={"bag": str(hour)}).write(fleet / str(hour) / RUN_FILE)
     reading_s = _least_seconds(partial(_read_all, fleet))
     for name, query in QUERIES.items():
         seconds = _least_seconds(partial(find_events, [fleet], query))
@@ -44,7 +46,7 @@ def search(settings: Settings) -> Iterator[Figure]:
         yield Figure(f"find, {name}, over reading", seconds / reading_s, detail, at_most=2)
 
 
-def _write_hour(folder: Path) -> None:
+def _write_hour(folder: Path) -> RunInfo:
     rng = np.random.default_rng(0)
     rows = []
     for start_s in np.sort(rng.uniform(0, 3580, EVENTS_PER_HOUR)).round(3).tolist():
@@ -58,9 +60,12 @@ def _write_hour(folder: Path) -> None:
     write_events(folder / EVENTS_FILE, rows)
     write_eaf(folder / ELAN_FILE, [row.span for row in rows])
     digests = {path.name: digest_of_files([path]) for path in folder.iterdir()}
-    Run("hour", "", {}, "", 0, 3600, None, [], {}, {}, [], digests).write(folder / RUN_FILE)
+    bag = str(folder.parents[1] / "hour.mcap")
+    run = RunInfo("hour", bag, {"bag": "0"}, "", 0, 3600, None, [], {}, {}, [], digests)
+    run.write(folder / RUN_FILE)
     time_s = np.arange(3600 * TICK_HZ) / TICK_HZ
     np.save(folder / ODOMETER_FILE, Odometer.of(time_s, 8 + 8 * np.sin(time_s / 20)).rows)
+    return run
 
 
 def _read_all(fleet: Path) -> None:

@@ -30,12 +30,20 @@ def dataset(
             rich_help_panel=_LABELS,
         ),
     ] = None,
+    confirm_drafts: Annotated[
+        bool,
+        typer.Option(
+            "--confirm-drafts",
+            help="You have read these bags' untouched drafts, and they are right.",
+            rich_help_panel=_LABELS,
+        ),
+    ] = False,
     annotated: Annotated[
         list[str] | None,
         typer.Option(
             metavar="LAYER[.LABEL]",
             help="What was looked for, and so is absent where it is not marked. "
-            "Without it, the labels that occur in these bags' files.",
+            "Without it, what was drafted, and what occurs in these bags' files.",
             rich_help_panel=_LABELS,
         ),
     ] = None,
@@ -87,11 +95,12 @@ def dataset(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Turn labelled bags into a training set, with the encoders of a model or a recipe."""
-    from rosbag_tools.datasets.building import Request, build
+    from rosbag_tools.datasets.building import build
     from rosbag_tools.datasets.labelling import joined
+    from rosbag_tools.datasets.request import Request
     from rosbag_tools.datasets.splits import Splitting
     from rosbag_tools.datasets.summary import summary
-    from rosbag_tools.labels.files import with_new_labels
+    from rosbag_tools.labels.reader import with_new_labels
     from rosbag_tools.report.console import plain_console
     from stress_fusion.labels import LAYERS
     from stress_fusion.runtime import Runtime
@@ -109,9 +118,11 @@ def dataset(
     request = Request(
         out,
         wanted_encoders(chosen, base),
+        base,
         rig_file=rig,
         msg_files=msg or (),
         label_files=labels or (),
+        confirm_drafts=confirm_drafts,
         layers=with_new_labels(new_label or (), joined(LAYERS, told)),
         annotated=annotated or (),
         group_pattern=group,
@@ -131,4 +142,4 @@ def dataset(
     if failures:
         raise StressFusionError("These were not added or updated:\n" + "\n".join(failures))
     if not recordings:
-        raise StressFusionError(f"{out} is not a dataset yet. Name some bags.")
+        raise StressFusionError(f"{out} is not a dataset yet. Name some bags with labels.")

@@ -28,7 +28,9 @@ def detect(
     runtime = Runtime(device, precision)
     if not scheduler:
         runtime.check()
-    bags, problems = gather_bags(bags)
-    jobs = plan_jobs(bags, out, rig, model, runtime, video=video, msg_files=msg or ())
+    found, problems = gather_bags(bags, typer.echo)
+    if not found:
+        raise StressFusionError("\n".join(problems))
+    jobs = plan_jobs(found, out, rig, model, runtime, video=video, msg_files=msg or ())
     if errors := run_batch(jobs, out, workers, scheduler) + problems:
         raise StressFusionError("\n".join(errors))

@@ -42,8 +42,11 @@ def find(
         Path | None, typer.Option(metavar="DIR", help="Cut each hit into a bag in here.")
     ] = None,
     margin: Annotated[float, typer.Option(min=0, max=3600, help="Seconds around a clip.")] = 5.0,
+    with_body: Annotated[
+        bool, typer.Option("--with-body", help="Keep heart, skin and breathing in the clips.")
+    ] = False,
     with_cabin: Annotated[
-        bool, typer.Option("--with-cabin", help="Keep cabin images and audio in the clips.")
+        bool, typer.Option("--with-cabin", help="Keep those, and all images and audio too.")
     ] = False,
 ) -> None:
     """Search results by label, overlap, duration, confidence and speed, and cut clips."""
@@ -76,5 +79,6 @@ def find(
         def tell(text: str) -> None:
             typer.echo(text, err=True)
 
-        paths = cut_clips(hits, clips, margin_s=margin, cabin=with_cabin, notify=tell)
+        body = with_body or query.is_for_stress
+        paths = cut_clips(hits, clips, margin_s=margin, cabin=with_cabin, body=body, notify=tell)
         tell(f"{len(set(paths))} clips in {clips}")

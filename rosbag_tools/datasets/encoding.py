@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rosbag_tools.bags import Bag
-from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.report.page import duration
+from rosbag_tools.results.identity import ends_of
 from stress_fusion import __version__
 from stress_fusion.digests import digest_of_files, short_digest
 from stress_fusion.ego_motion.estimator import MotionEstimator
@@ -27,7 +27,7 @@ from stress_fusion.scheduling.inline import EncodedTick
 from stress_fusion.scheduling.pooled import PooledRunner
 from stress_fusion.ticks import TICK_HZ
 from stress_fusion.training import dataset
-from stress_fusion.training.dataset import Recording, RecordingInfo, StoredFeatures
+from stress_fusion.training.dataset import RECORDING_FILE, Recording, RecordingInfo, StoredFeatures
 
 _PROGRESS_EVERY_S = 30
 
@@ -55,6 +55,8 @@ class BagOrigin:
     path: Path
     rig: Rig
     msg_files: tuple[Path, ...] = ()
+    definitions: tuple[str, ...] = ()
+    """The digests of the files that `msg_files` are or hold."""
 
     @property
     def channels(self) -> Collection[str]:
@@ -64,11 +66,12 @@ class BagOrigin:
         entries = {}
         for channel in channels:
             entry = self.rig.entries[channel]
-            entries[channel] = entry.model_dump(mode="json", exclude={"qos"}, exclude_defaults=True)
+            entries[channel] = entry.model_dump(
+                mode="json", exclude={"qos", "facing"}, exclude_defaults=True
+            )
             if dbc := getattr(entry, "dbc", None):
                 entries[channel]["dbc"] = digest_of_files([dbc])
-        definitions = [digest_of_files([path]) for path in msg_files_in(self.msg_files)]
-        return [entries, self.rig.latency_ns, self.rig.base_frame, definitions]
+        return [entries, self.rig.latency_ns, self.rig.base_frame, self.definitions]
 
     def encode(
         self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
@@ -113,15 +116,18 @@ def encode(job: Job) -> Encoded:
         return sorted(set(build_encoder(spec).channels).intersection(job.origin.channels))
 
     def key(spec: EncoderSpec) -> str:
-        inputs, layout = job.origin.describe(read_by(spec)), str(build_encoder(spec).layout)
-        return short_digest(__version__, job.info.source_key, spec.model_dump(), inputs, layout)
+        encoder, channels = build_encoder(spec), read_by(spec)
+        parts = [spec.model_dump(), job.origin.describe(channels), str(encoder.layout)]
+        if channels and (weights := encoder.weights(channels)):
+            parts.append(weights)
+        return short_digest(__version__, ends_of(job.info.source_key), *parts)
 
-    old, features = None, {}
-    with suppress(StressFusionError, FileNotFoundError):
-        old = dataset.load_recording(job.folder)
-        for name, stored in old.info.features.items():
-            if stored.key == key(job.encoders.get(name, stored.spec)) and old.is_intact(name):
-                features[name] = stored
+    old = dataset.load_recording(job.folder) if (job.folder / RECORDING_FILE).exists() else None
+    features = {
+        name: stored
+        for name, stored in (old.info.features.items() if old else ())
+        if stored.key == key(job.encoders.get(name, stored.spec)) and old and old.is_intact(name)
+    }
     ticks = set(old.ticks.tolist()) if old and any(x.rows for x in features.values()) else set()
     missing = {name: spec for name, spec in job.encoders.items() if name not in features}
     features |= {name: StoredFeatures(spec=spec, key=key(spec)) for name, spec in missing.items()}

@@ -1,67 +1,88 @@
-"""Which label file belongs to which bag, and which classes it speaks for."""
+"""Which labels each bag of a `dataset` command has, and which classes they speak for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
-from rosbag_tools.labels.files import Layers, find_labels
-from rosbag_tools.results.corrections import corrected_file
-from rosbag_tools.results.events import EVENTS_FILE
-from rosbag_tools.results.run import Run, read_run, runs_in
+from rosbag_tools.bags import Bag
+from rosbag_tools.labels.drafts import Draft
+from rosbag_tools.labels.reader import Layers, read_label_file
+from rosbag_tools.labels.truth import FilesWithBags, Labels, choose, judge
+from rosbag_tools.results import Results
+from rosbag_tools.results.clip_source import clip_source
+from rosbag_tools.results.identity import RecordingIndex
+from rosbag_tools.results.recording import by_recording
+from rosbag_tools.results.run import read_run
+from rosbag_tools.results.store import results_in
 from rosbag_tools.tables.reader import key_of
-from stress_fusion.digests import digest_of_files
-from stress_fusion.errors import Notify, StressFusionError
+from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import UNKNOWN
 from stress_fusion.spelling import suggest
 
 
 class LabelFinder:
     """`named` are label files, one for each bag in order, or folders that `detect` wrote."""
 
-    def __init__(self, named: Sequence[Path], bags: Sequence[Path], notify: Notify) -> None:
-        self._notify = notify
-        self._files: dict[Path, Path] = {}
-        self._runs: dict[Path, Run] = {}
-        if not all(path.is_dir() for path in named):
-            if missing := next((path for path in named if not path.exists()), None):
-                raise StressFusionError(f"{missing} does not exist.")
-            if len(named) != len(bags) or any(path.is_dir() for path in named):
-                raise StressFusionError(
-                    f"There are {len(bags)} bags and {len(named)} of --labels. Give a file for "
-                    "each bag, in the same order, or the folder that `detect` wrote."
-                )
-            self._files = dict(zip(bags, named, strict=True))
-            return
-        for folder in named:
-            runs = {folder: run} if (run := read_run(folder)) else runs_in(folder)
-            if not runs:
-                raise StressFusionError(f"--labels {folder} holds no results of `detect`.")
-            self._runs |= runs
-
-    def find(self, bag: Path, digest: str) -> Path:
-        """The label file of a bag."""
-        if bag in self._files:
-            return self._files[bag]
-        if runs := {at: run for at, run in self._runs.items() if run.inputs["bag"] == digest}:
-            return self._corrected(runs)
-        if found := find_labels(bag):
-            return found
-        raise StressFusionError(
-            "it has no labels. Put labels.csv or an .eaf file in its folder, or give --labels. "
-            "If nothing happens in it, a labels.csv with only its header says so."
+    def __init__(self, named: Sequence[Path], bags: Sequence[Path], layers: Layers) -> None:
+        self._layers, self._with_bags = layers, FilesWithBags()
+        self._named: dict[Path, Path] = {}
+        results: list[Results] = []
+        if all(path.is_dir() for path in named):
+            for folder in named:
+                if not (found := _results_at(folder) or results_in(folder)):
+                    raise StressFusionError(f"--labels {folder} holds no results of `detect`.")
+                results += found
+        elif missing := next((path for path in named if not path.exists()), None):
+            raise StressFusionError(f"{missing} does not exist.")
+        elif len(named) != len(bags) or any(path.is_dir() for path in named):
+            raise StressFusionError(
+                f"There are {len(bags)} bags and {len(named)} of --labels. Give a file for "
+                "each bag, in the same order, or the folder that `detect` wrote."
+            )
+        else:
+            self._named = dict(zip(bags, named, strict=True))
+        self._results = RecordingIndex(
+            (item.run.key, item.run.bag_path, copies)
+            for copies in by_recording(results)
+            for item in copies
         )
 
-    def _corrected(self, runs: Mapping[Path, Run]) -> Path:
-        """Of what `detect` drafted for a bag and its copies, the file that a person corrected."""
-        edited = [path for folder, run in runs.items() if (path := corrected_file(folder, run))]
-        if len({digest_of_files([path]) for path in edited}) > 1:
+    def find(
+        self, path: Path, bag: Bag, key: str, redraft: Callable[[Labels], list[Draft]]
+    ) -> Labels:
+        """A bag's labels, which may be a draft. `redraft` is for one that has left its results."""
+        named = self._named.get(path)
+        copies = _results_at(named.parent) if named else self._results.get(key, path) or []
+        drafts = [draft for results in copies for draft in results.drafts]
+        clip_draft = (source := clip_source(bag)) and source.draft
+        drafted = [name for draft in (*drafts, clip_draft) if draft for name in draft.labels]
+        layers = joined(self._layers, by_layer(drafted))
+        layers = {layer: [*labels, UNKNOWN] for layer, labels in layers.items()}
+        read = partial(read_label_file, duration_s=bag.duration_s, layers=layers)
+
+        def outside_results(file: Path | None) -> Labels | None:
+            if file is None:
+                return None
+            labels = judge(file, drafts, None, read)
+            if labels.is_unchecked:
+                return judge(file, redraft(labels), None, read)
+            return judge(file, [], clip_draft, read) if clip_draft and not labels.draft else labels
+
+        if named:
+            labels = copies[0].judge(named, read) if copies else outside_results(named)
+        else:
+            edited = [labels for results in copies for labels in results.edited(read)]
+            labels = choose(edited, lambda: outside_results(self._with_bags.find(path)))
+        if labels is None and not copies:
             raise StressFusionError(
-                f"{' and '.join(map(str, edited))} have each been edited, and are of the same "
-                "recording. Name one with --labels."
+                "it has no labels. Put labels.csv or an .eaf file in its folder, or give --labels. "
+                "If nothing happens in it, a labels.csv with only its header says so."
             )
-        if edited:
-            return edited[0]
-        draft = next(iter(runs)) / EVENTS_FILE
-        self._notify(f"{draft} is as `detect` wrote it: nobody has corrected these labels.")
-        return draft
+        return labels or copies[0].drafted(read)
+
+
+def _results_at(folder: Path) -> list[Results]:
+    return [Results(folder, run)] if (run := read_run(folder)) else []
 
 
 def named_classes(names: Iterable[str], layers: Layers) -> dict[str, list[str]]:
@@ -77,6 +98,11 @@ def named_classes(names: Iterable[str], layers: Layers) -> dict[str, list[str]]:
             )
         classes.setdefault(layer, []).extend([label] if label else layers[layer])
     return joined(classes)
+
+
+def by_layer(names: Iterable[str]) -> dict[str, list[str]]:
+    """Names of the form ``layer.label``, by their layer."""
+    return joined(*({layer: [label]} for layer, _, label in (x.partition(".") for x in set(names))))
 
 
 def joined(*parts: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:

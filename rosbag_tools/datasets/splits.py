@@ -1,4 +1,4 @@
-"""Dealing recordings out to training, validation and test, a whole group at a time."""
+"""Assigning recordings to training, validation and test, a whole group at a time."""
 
 import math
 from collections import Counter
@@ -11,9 +11,9 @@ from scipy.spatial import KDTree
 
 from stress_fusion.digests import short_digest
 from stress_fusion.errors import StressFusionError
-from stress_fusion.labels import LAYERS
+from stress_fusion.labels import LAYERS, UNKNOWN
 from stress_fusion.sensors.samples import Array
-from stress_fusion.training.dataset import UNKNOWN, Recording, Split
+from stress_fusion.training.dataset import Recording, Split
 
 NEAR_M = 50.0
 """Two places this close count as the same."""
@@ -57,7 +57,7 @@ def overlap(held: Sequence[Recording], training: Sequence[Recording]) -> float:
     return float(np.isfinite(distances_m).mean())
 
 
-def deal(recordings: Sequence[Recording], splitting: Splitting) -> dict[str, Split]:
+def assign_splits(recordings: Sequence[Recording], splitting: Splitting) -> dict[str, Split]:
     """A split for each group. One that has a split keeps it, so that new data causes no leak.
 
     A group stays in training if it holds the last examples of a label, unless there would be no
@@ -78,16 +78,16 @@ def deal(recordings: Sequence[Recording], splitting: Splitting) -> dict[str, Spl
         }
         free = [name for name in pool if name not in splits]
         if wanted > 0 and free:
-            choose = _apart if splitting.by_geography else _in_turn
+            choose = _by_geography if splitting.by_geography else _in_order
             chosen = choose(pool, free, wanted)
             if not chosen and split == "test" and "test" not in splits.values():
-                chosen = _Spare(pool).least_missed(free)
+                chosen = _TrainingPool(pool).least_missed(free)
             splits |= dict.fromkeys(chosen, split)
     return splits | {name: "train" for name in groups if name not in splits}
 
 
-class _Spare:
-    """Which groups training can do without."""
+class _TrainingPool:
+    """The groups that are still in training, and which of them it can do without."""
 
     def __init__(self, pool: Groups) -> None:
         self._labels = {
@@ -110,8 +110,8 @@ class _Spare:
         return sorted(spare, key=lambda name: len(lost[name]))[: len(self._labels) > 1]
 
 
-def _in_turn(pool: Groups, free: Sequence[str], count: int) -> list[str]:
-    spare = _Spare(pool)
+def _in_order(pool: Groups, free: Sequence[str], count: int) -> list[str]:
+    spare = _TrainingPool(pool)
     chosen: list[str] = []
     for name in free:
         if len(chosen) < count and spare.take(name):
@@ -119,7 +119,7 @@ def _in_turn(pool: Groups, free: Sequence[str], count: int) -> list[str]:
     return chosen
 
 
-def _apart(pool: Groups, free: Sequence[str], count: int) -> list[str]:
+def _by_geography(pool: Groups, free: Sequence[str], count: int) -> list[str]:
     """The groups that share the least ground with the rest, as far as a greedy search finds."""
     cells = [np.unique(_places_m(items) // (2 * NEAR_M), axis=0) for items in pool.values()]
     unplaced = [name for name, own in zip(pool, cells, strict=True) if not len(own)]
@@ -134,7 +134,10 @@ def _apart(pool: Groups, free: Sequence[str], count: int) -> list[str]:
     candidates = [names.index(name) for name in free if name not in unplaced]
 
     def grow(first: int) -> Iterator[int]:
-        spare, left = _Spare(pool), [first, *(index for index in candidates if index != first)]
+        spare, left = (
+            _TrainingPool(pool),
+            [first, *(index for index in candidates if index != first)],
+        )
         rest = np.asarray(visits.sum(axis=0)).ravel()
         held, sizes = np.zeros_like(rest), visits.getnnz(axis=1)
         for _ in range(count):

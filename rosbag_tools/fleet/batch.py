@@ -1,6 +1,7 @@
 """`detect` on many recordings, as seen from the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,8 +14,9 @@ from rosbag_tools.fleet.runner import core_count, run_jobs
 from rosbag_tools.report.console import plain_console, progress_bars
 from rosbag_tools.report.fleet import write_fleet_page
 from rosbag_tools.report.terminal import print_line, print_summary
-from rosbag_tools.results.folders import assign_folders
-from stress_fusion.errors import StressFusionError
+from rosbag_tools.results.identity import recording_key
+from rosbag_tools.results.store import Store
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.rig import load_rig
 from stress_fusion.runtime import Runtime
@@ -23,22 +25,30 @@ MAX_THREADS = 8
 """A backbone gains little from more on one frame."""
 
 
-def gather_bags(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
-    """The bags that these paths are or hold, and what is wrong with the other paths."""
-    bags: dict[Path, Path] = {}
-    problems = []
-    for path in paths:
+def gather_bags(paths: Sequence[Path], notify: Notify) -> tuple[dict[str, Path], list[str]]:
+    """By key, the recordings that these paths are or hold; and what is wrong with the rest."""
+    bags: dict[str, Path] = {}
+    problems: list[str] = []
+
+    @contextmanager
+    def noting_problems() -> Iterator[None]:
         try:
-            bags |= {bag.resolve(): bag.absolute() for bag in find_bags([path])}
+            yield
         except (StressFusionError, OSError) as error:
             problems.append(str(error))
-    if not bags:
-        raise StressFusionError("\n".join(problems))
-    return list(bags.values()), problems
+
+    for path in paths:
+        with noting_problems():
+            for bag in find_bags([path]):
+                with noting_problems():
+                    first = bags.setdefault(recording_key(bag), bag)
+                    if first.resolve() != bag.resolve():
+                        notify(f"{bag} is a copy of {first}, and is left out.")
+    return bags, problems
 
 
 def plan_jobs(
-    bags: Sequence[Path],
+    bags: Mapping[str, Path],
     out_dir: Path,
     rig_file: Path | None,
     model_folder: Path | None,
@@ -51,12 +61,11 @@ def plan_jobs(
     model = load_model(model_folder and model_folder.absolute())
     if rig_file:
         load_rig(rig_file)
-    if out_dir.exists() and not out_dir.is_dir():
-        raise StressFusionError(f"{out_dir} is a file. Give --out a folder.")
+    store, rig_file = Store(out_dir.absolute()), rig_file and rig_file.absolute()
     definitions = [path.absolute() for path in msg_files]
     return [
-        Job(bag, folder, model, rig_file and rig_file.absolute(), runtime, video, definitions)
-        for bag, folder in zip(bags, assign_folders(bags, out_dir.absolute()), strict=True)
+        Job(store.slot_for(bag.absolute(), key), model, rig_file, runtime, video, definitions)
+        for key, bag in bags.items()
     ]
 
 
@@ -83,10 +92,12 @@ def run_batch(
             bar.advance(task)
             if results is None:
                 error = str(outcome.error)
-                failures[job.bag] = error if str(job.bag) in error else f"{job.bag}: {error}"
+                failures[job.slot.bag] = (
+                    error if str(job.slot.bag) in error else f"{job.slot.bag}: {error}"
+                )
             else:
                 show = print_summary if alone else print_line
-                show(console, replace(results, folder=out_dir / job.folder.name), job.video)
+                show(console, replace(results, folder=out_dir / results.folder.name), job.video)
     errors = [failures[bag] for bag in sorted(failures)]
     try:
         if page := write_fleet_page(out_dir):

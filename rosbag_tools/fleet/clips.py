@@ -1,61 +1,62 @@
 """Hits, cut out of their bags as bags of their own."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.bags.qos import is_static_tf
+from rosbag_tools.bags.rigs import confirm_cameras, stored_rig
+from rosbag_tools.fleet.privacy import body_topics, cabin_topics, rig_without
 from rosbag_tools.fleet.search import Hit
-from rosbag_tools.labels.files import write_labels_csv
+from rosbag_tools.labels.drafts import Draft, digest_of_spans
+from rosbag_tools.labels.truth import LABELS_FILE, FilesWithBags, Labels
+from rosbag_tools.labels.writer import write_labels_csv
 from rosbag_tools.results import Results, read_results
-from stress_fusion.digests import digest_of_ends
+from rosbag_tools.results.clip_source import METADATA, ClipSource, clip_source
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.rig import Rig, dump_rig, parse_rig
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.ticks import SECOND_NS
 
-CLIP_NAME = re.compile(r"(?P<recording>.+)_\d{5,}-\d{5,}s_")
-_MEDIA_TYPE = re.compile(r"image|video|audio|sound|speech|voice|ffmpeg|theora|h26\d", re.IGNORECASE)
-_CABIN_NAME = re.compile(r"cabin|interior|thermal|audio|microphone", re.IGNORECASE)
 _DESCRIPTIONS = ("CameraInfo", "AudioInfo")
 
 Record = tuple[str, bytes, int]
 
 
-def private_topics(bag: Bag, rig: Rig) -> set[str]:
-    """What might show or sound the cabin: all images and audio but the rig's outside cameras."""
-    outside = {camera.topic for name, camera in rig.cameras.items() if name in OUTSIDE_CAMERAS}
-    inside = {camera.topic for name, camera in rig.cameras.items() if name not in OUTSIDE_CAMERAS}
-    inside |= {rig.audio.topic} if rig.audio else set()
-    return {
-        name
-        for name, topic in bag.topics.items()
-        if name in inside
-        or (_MEDIA_TYPE.search(topic.type) and name not in outside)
-        or (_CABIN_NAME.search(name) and name not in rig.topics)
-    }
-
-
 def cut_clips(
     hits: Sequence[Hit],
-    out_dir: Path,
+    out_dir: Path | str,
     *,
     margin_s: float = 5.0,
     cabin: bool = False,
+    body: bool | None = None,
     notify: Notify = print,
 ) -> list[Path]:
-    """Cut a clip for each hit, and keep those that are there. Raises last, if a bag failed."""
+    """Cut a clip for each hit, and keep those that are there. Raises last, if a bag failed.
+
+    `body` keeps body signals, by default only if every hit is stress. `cabin` keeps everything.
+    """
+    if body is None:
+        body = all(hit.layer == "stress" for hit in hits)
     by_folder: dict[Path, list[Hit]] = {}
     for hit in hits:
         by_folder.setdefault(hit.folder, []).append(hit)
     clips: list[Path] = []
-    failures = []
+    failures, files = [], FilesWithBags()
     for folder, its_hits in by_folder.items():
         try:
-            clips += _cut_from(read_results(folder), its_hits, out_dir, margin_s, cabin, notify)
+            results = read_results(folder)
+            if not results.has_bag():
+                state = "has changed" if Path(results.run.bag_path).exists() else "is gone"
+                raise StressFusionError(
+                    f"{results.run.bag_path} {state}. Run `detect` on it where it is now."
+                )
+            labels = results.truth(files) or results.drafted()
+            with Bag(results.run.bag_path) as bag:
+                cutter = _Cutter(bag, results, labels, cabin, body, notify)
+                clips += cutter.cut_all(its_hits, Path(out_dir), margin_s)
         except StressFusionError as error:
             failures.append(f"No clips of {folder}: {error}")
     if failures:
@@ -63,66 +64,92 @@ def cut_clips(
     return clips
 
 
-def _cut_from(
-    results: Results,
-    hits: Sequence[Hit],
-    out_dir: Path,
-    margin_s: float,
-    cabin: bool,
-    notify: Notify,
-) -> Iterator[Path]:
-    run = results.run
-    if not Path(run.bag_path).exists():
-        raise StressFusionError(f"{run.bag_path} is gone. If it moved, run `detect` on it again.")
-    with Bag(run.bag_path) as bag:
-        if digest_of_ends(bag.files) != run.inputs["bag"]:
-            raise StressFusionError(f"{run.bag_path} has changed. Run `detect` on it again.")
-        rig = parse_rig(run.rig)
-        private = set() if cabin else private_topics(bag, rig)
-        if private:
-            notify(f"{run.name}: left out {', '.join(sorted(private))}. --with-cabin keeps them.")
-            cameras = {name: item for name, item in rig.cameras.items() if name in OUTSIDE_CAMERAS}
-            rig = rig.model_copy(update={"cameras": cameras, "audio": None})
-        topics = [name for name in bag.topics if name not in private]
-        for hit in hits:
+class _Cutter:
+    """Cuts clips from one recording, without the topics that are to stay private."""
+
+    def __init__(
+        self, bag: Bag, results: Results, labels: Labels, cabin: bool, body: bool, notify: Notify
+    ) -> None:
+        self._bag, self._results, self._labels, self._notify = bag, results, labels, notify
+        rig = _rig_of(results, bag, notify)
+        of_body = body_topics(bag, rig)
+        withheld = {
+            "--with-cabin": set() if cabin else cabin_topics(bag, rig) - of_body,
+            "--with-body": set() if cabin or body else of_body,
+        }
+        for option, topics in withheld.items():
+            if topics:
+                notify(f"{bag.name}: left out {', '.join(sorted(topics))}. {option} keeps them.")
+        private = set[str]().union(*withheld.values())
+        self._topics = [name for name in bag.topics if name not in private]
+        self._rig = rig_without(rig, private)
+        self._hidden_layer = "stress" if withheld["--with-body"] else ""
+        self._suffix = "_cabin" if cabin else "_body" if body and of_body else ""
+
+    def cut_all(self, hits: Sequence[Hit], out_dir: Path, margin_s: float) -> Iterator[Path]:
+        """Give each hit's clip."""
+        folder, key = self._results.folder.resolve(), self._results.run.key
+        if not self._labels.is_truth:
+            self._notify(
+                f"{self._bag.name} has only a draft, so its clips' labels are drafts: `dataset` "
+                "takes them once they are corrected or confirmed."
+            )
+        for hit in hits if self._topics else ():
             start_s, end_s = max(0.0, hit.start_s - margin_s), hit.end_s + margin_s
-            name = f"{results.folder.resolve().name}_{start_s:05.0f}-{end_s:05.0f}s_{hit.label}"
-            # The digest keeps apart recordings of one name, from several folders of results.
-            path = out_dir / f"{name}{'_cabin' * cabin}_{run.inputs['bag'][:4]}"
+            # The key keeps apart recordings of one name, from several folders of results.
+            name = f"{folder.name}_{start_s:05.0f}-{end_s:05.0f}s_{hit.label}{self._suffix}"
+            path = out_dir / f"{name}_{key[:4]}"
             if path.exists():
-                notify(f"{path} is there already, and is kept as it is.")
+                self._notify(f"{path} is there already, and is kept as it is.")
             else:
-                spans = [event.span for event in results.events]
-                _cut(bag, topics, rig, spans, (start_s, end_s), path)
+                self._cut(start_s, end_s, path)
             yield path
 
+    def _cut(self, start_s: float, end_s: float, path: Path) -> None:
+        bag, topics = self._bag, self._topics
+        start_ns, end_ns = (bag.start_ns + round(time_s * SECOND_NS) for time_s in (start_s, end_s))
+        records = bag.records(topics, start_ns, end_ns)
+        first = next(records, None)
+        if first is None:
+            raise StressFusionError(f"{bag.path} has nothing to cut at {start_s:.1f} s.")
+        first_ns = last_ns = first[2]
+        with BagWriter(path) as writer:
+            for topic, data, log_ns in chain(_standing(bag, topics, first_ns), [first], records):
+                last_ns = max(log_ns, first_ns)
+                writer.copy(bag, topic, data, last_ns)
+            length_s = (last_ns - first_ns) * 1000 // SECOND_NS / 1000
+            spans = self._spans((first_ns - bag.start_ns) / SECOND_NS, length_s)
+            write_labels_csv(writer.folder / LABELS_FILE, spans)
+            writer.add_metadata(METADATA, self._source(spans, length_s).to_metadata())
+            if self._rig.channels:
+                writer.store_rig(dump_rig(self._rig))
 
-def _cut(
-    bag: Bag,
-    topics: list[str],
-    rig: Rig,
-    spans: list[Span],
-    stretch_s: tuple[float, float],
-    path: Path,
-) -> None:
-    start_ns, end_ns = (bag.start_ns + round(time_s * SECOND_NS) for time_s in stretch_s)
-    records = bag.records(topics, start_ns, end_ns)
-    first = next(records, None)
-    if first is None:
-        raise StressFusionError(f"{bag.path} has nothing to cut at {stretch_s[0]:.1f} s.")
-    first_ns = last_ns = first[2]
-    with BagWriter(path) as writer:
-        for topic, data, log_ns in chain(_standing(bag, topics, first_ns), [first], records):
-            last_ns = max(log_ns, first_ns)
-            writer.copy(bag, topic, data, last_ns)
-        shift_s, length_s = (first_ns - bag.start_ns) / SECOND_NS, (last_ns - first_ns) / SECOND_NS
+    def _spans(self, shift_s: float, length_s: float) -> list[Span]:
         moved = [
-            Span(max(0.0, a - shift_s), min(b - shift_s, length_s // 0.001 * 0.001), *names)
-            for a, b, *names in spans
+            Span(max(0.0, round(a - shift_s, 3)), min(round(b - shift_s, 3), length_s), *names)
+            for a, b, *names in self._labels.spans
         ]
-        write_labels_csv(writer.folder / "labels.csv", [s for s in moved if s.end_s > s.start_s])
-        if rig.channels:
-            writer.store_rig(dump_rig(rig))
+        return [x for x in moved if x.end_s > x.start_s and x.layer != self._hidden_layer]
+
+    def _source(self, spans: Sequence[Span], length_s: float) -> ClipSource:
+        labels = self._labels
+        covered = [x for x in labels.covered if x.partition(".")[0] != self._hidden_layer]
+        draft = Draft("" if labels.is_truth else digest_of_spans(spans), covered, length_s)
+        own = ClipSource(self._results.folder.resolve().name, self._results.run.key, None)
+        return (clip_source(self._bag) or own)._replace(draft=draft)
+
+
+def _rig_of(results: Results, bag: Bag, notify: Notify) -> Rig:
+    """The rig of a run. In format 1, a camera that was only guessed looks like a confirmed one."""
+    rig = parse_rig(results.run.rig)
+    if results.run.version == 1 and not stored_rig(bag):
+        guessed = {
+            name: camera.model_copy(update={"facing": "unknown"})
+            for name, camera in rig.cameras.items()
+            if name in OUTSIDE_CAMERAS
+        }
+        rig = rig.model_copy(update={"cameras": rig.cameras | guessed})
+    return confirm_cameras(bag, rig, notify)
 
 
 def _standing(bag: Bag, topics: list[str], time_ns: int) -> list[Record]:

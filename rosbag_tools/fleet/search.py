@@ -2,16 +2,16 @@
 
 import math
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from rosbag_tools.results.corrections import corrected_events, events_file_suffices
-from rosbag_tools.results.events import EVENTS_FILE, EventRow, read_events
+from rosbag_tools.labels.reader import EventRow
+from rosbag_tools.labels.truth import EVENTS_FILE, FilesWithBags, Labels, read_any
 from rosbag_tools.results.odometer import Odometer
+from rosbag_tools.results.recording import Results, by_recording
 from rosbag_tools.results.run import read_run
 from rosbag_tools.tables.reader import key_of
 from stress_fusion.errors import StressFusionError
@@ -19,11 +19,6 @@ from stress_fusion.labels import LAYERS
 from stress_fusion.spelling import suggest
 
 ORDERS = ("time", "least-certain", "most-certain", "longest")
-
-_AS_WRITTEN = re.compile(
-    ",".join(EventRow._fields).encode()
-    + rb"\n(?:[0-9.]+,[0-9.]+,[a-z0-9_]+,[a-z0-9_]+,[0-9.]+,[0-9.,]*\n)*"
-)
 
 Range = tuple[float, float]
 ANY: Range = (-math.inf, math.inf)
@@ -45,6 +40,12 @@ class Query:
     """The mean over the event. If this is limited, an unknown speed is no hit."""
     order: str = "time"
     limit: int | None = None
+
+    @property
+    def is_for_stress(self) -> bool:
+        """Whether it names the stress layer, or a label of that."""
+        terms = map(_term, (*self.labels, *self.overlapping))
+        return any(x.layer == "stress" or x.label in LAYERS["stress"] for x in terms)
 
 
 class Hit(NamedTuple):
@@ -74,52 +75,90 @@ class _Term(NamedTuple):
         return self.layer in ("", event[2]) and self.label in ("", event[3])
 
 
-def result_folders(paths: Sequence[Path | str]) -> list[Path]:
-    """The folders of results that these paths are, or hold at any depth."""
+class _Source:
+    """One recording's events: what a person gave, and the draft for the layers that they left."""
 
-    def below(folder: Path) -> Iterator[Path]:
-        if os.path.isfile(f"{folder}/{EVENTS_FILE}") or read_run(folder):  # noqa: PTH113
-            yield folder
-            return
-        with os.scandir(folder) as entries:
-            names = [item.name for item in entries if item.is_dir() and item.name[0] != "."]
-        for name in sorted(names):
-            yield from below(folder / name)
+    def __init__(self, folder: Path, copies: Sequence[Results], files: FilesWithBags) -> None:
+        self.folder = folder
+        self.results = copies[0] if copies else None
+        self._copies, self._files = copies, files
 
-    found: dict[str, Path] = {}
+    def select(self, groups: list[list[_Term]]) -> list[list[_Event]]:
+        """For each group the events that match any of its terms, or all if it has none."""
+        if not self.results:
+            rows = read_any(self.folder / EVENTS_FILE).rows
+        elif labels := self.results.truth(self._files, self._copies[1:]):
+            rows = _over_draft(labels, self.results)
+        elif (path := self.results.path_of(EVENTS_FILE)) in self.results.changed_files:
+            rows = self.results.drafted().rows
+        else:  # It is spelled as we wrote it, so only its matching lines need to be split.
+            lines = path.read_bytes().decode().splitlines()[1:]
+            return [_split(lines, terms) for terms in groups]
+        events: list[_Event] = [row[:5] for row in rows]
+        return [
+            [event for event in events if not terms or any(term.matches(event) for term in terms)]
+            for terms in groups
+        ]
+
+
+def _over_draft(labels: Labels, results: Results) -> list[EventRow]:
+    """A corrected draft speaks for every layer, as does an empty file. Another, for its own."""
+    rows, layers = results.with_details(labels), {row.layer for row in labels.rows}
+    if layers and not labels.draft:
+        rows = rows + [row for row in results.drafted().rows if row.layer not in layers]
+    return sorted(rows, key=lambda row: row.span)
+
+
+def _sources(paths: Sequence[Path | str]) -> list[_Source]:
+    """The recordings in these folders, at any depth. Each counts once in a folder of results."""
+    files, found = FilesWithBags(), dict[str, _Source]()
+
+    def among(folders: Iterable[Path]) -> Iterator[_Source]:
+        results = []
+        for folder in folders:
+            if run := read_run(folder):
+                results.append(Results(folder, run))
+            elif (folder / EVENTS_FILE).is_file():
+                yield _Source(folder, [], files)
+            else:
+                with os.scandir(folder) as entries:
+                    names = [item.name for item in entries if item.is_dir() and item.name[0] != "."]
+                yield from among(folder / name for name in sorted(names))
+        yield from (_Source(copies[0].folder, copies, files) for copies in by_recording(results))
+
     for path in map(Path, paths):
-        folders = list(below(path)) if path.is_dir() else []
-        if not folders:
+        sources = list(among([path])) if path.is_dir() else []
+        if not sources:
             raise StressFusionError(
                 f"{path} holds no results. Name the folder that was `detect`'s --out."
             )
-        for folder in folders:
-            found.setdefault(os.path.abspath(folder), folder)  # noqa: PTH100
+        for source in sorted(sources, key=lambda item: item.folder.parts):
+            found.setdefault(os.path.abspath(source.folder), source)  # noqa: PTH100
     return list(found.values())
 
 
 def find_events(paths: Sequence[Path | str], query: Query) -> list[Hit]:
-    """The hits in folders of results, going by the events with any corrections."""
+    """The hits in folders of results, going by what a person gave wherever there is that."""
     if query.order not in ORDERS:
         raise StressFusionError(
             f"There is no order '{query.order}'. {suggest(query.order, ORDERS)}"
         )
-    folders = result_folders(paths)
+    sources = _sources(paths)
     wanted = [_term(text) for text in query.labels]
     others = [_term(text) for text in query.overlapping]
     found: list[tuple[_Event, int]] = []
-    for number, folder in enumerate(folders):
-        events = _search(folder, query, wanted, others)
+    for number, source in enumerate(sources):
+        events = _search(source, query, wanted, others)
         if events and query.speed_mps != ANY:
             low, high = query.speed_mps
-            pairs = zip(events, _speeds(folder, events), strict=True)
+            pairs = zip(events, _speeds(source.folder, events), strict=True)
             events = [event for event, mps in pairs if mps is not None and low <= mps <= high]
         found += [(event, number) for event in events]
         if query.limit and len(found) > 10 * query.limit:
             found = _first(found, query)
     for term in wanted + others:
-        _check_exists(term, folders, found)
-    return _hits(_first(found, query), folders)
+        _check_exists(term, sources, found)
+    return _hits(_first(found, query), [source.folder for source in sources])
 
 
 def _first(found: list[tuple[_Event, int]], query: Query) -> list[tuple[_Event, int]]:
@@ -142,8 +181,10 @@ def _term(text: str) -> _Term:
     return _Term(layer, label)
 
 
-def _search(folder: Path, query: Query, wanted: list[_Term], others: list[_Term]) -> list[_Event]:
-    events, *companions = _select(folder, [wanted, *([term] for term in others)])
+def _search(
+    source: _Source, query: Query, wanted: list[_Term], others: list[_Term]
+) -> list[_Event]:
+    events, *companions = source.select([wanted, *([term] for term in others)])
     (shortest, longest), (least, most) = query.duration_s, query.confidence
     if query.duration_s != ANY:
         events = [event for event in events if shortest <= round(event[1] - event[0], 3) <= longest]
@@ -152,30 +193,6 @@ def _search(folder: Path, query: Query, wanted: list[_Term], others: list[_Term]
     if companions:
         events = [event for event in events if _coincide(event[0], event[1], companions)]
     return events
-
-
-def _select(folder: Path, groups: list[list[_Term]]) -> list[list[_Event]]:
-    """For each group the events that match any of its terms, or all if it has none."""
-    path = f"{folder}/{EVENTS_FILE}"
-    try:
-        with open(path, "rb") as stream:  # noqa: PTH123
-            content = stream.read()
-    except FileNotFoundError as error:
-        raise StressFusionError(f"{path} is missing. Run `detect` again to write it.") from error
-    run = None if events_file_suffices(folder) else read_run(folder)
-    # A file that is spelled as we write it needs only its matching lines split.
-    if not run and _AS_WRITTEN.fullmatch(content):
-        lines = content.decode().split()[1:]
-        try:
-            return [_split(lines, terms) for terms in groups]
-        except ValueError:
-            pass
-    rows = corrected_events(folder, run) if run else read_events(Path(path))
-    events: list[_Event] = [row[:5] for row in rows]
-    return [
-        [event for event in events if not terms or any(term.matches(event) for term in terms)]
-        for terms in groups
-    ]
 
 
 def _split(lines: list[str], terms: list[_Term]) -> list[_Event]:
@@ -206,17 +223,17 @@ def _speeds(folder: Path, events: Sequence[_Event]) -> list[float | None]:
     return Odometer.read(folder).mean_speeds(starts_s, ends_s)
 
 
-def _check_exists(term: _Term, folders: list[Path], found: list[tuple[_Event, int]]) -> None:
+def _check_exists(term: _Term, sources: list[_Source], found: list[tuple[_Event, int]]) -> None:
     """A typing error must not read as "it never happened"."""
     names = [(layer, label) for layer, labels in LAYERS.items() for label in labels]
     if any(term.matches((0, 0, *name, 0)) for name in names):
         return
     if any(term.matches(event) for event, _ in found):
         return
-    for folder in folders:
-        run = read_run(folder)
-        told = [_Term(*name.split(".", 1)) for name in run.event_counts] if run else []
-        if _select(folder, [[term]])[0] or any(term.matches((0, 0, *n, 0)) for n in told):
+    for source in sources:
+        counts = source.results.run.event_counts if source.results else {}
+        told = [_Term(*name.split(".", 1)) for name in counts]
+        if source.select([[term]])[0] or any(term.matches((0, 0, *name, 0)) for name in told):
             return
     text = ".".join(filter(None, term))
     choices = [f"{layer}.{label}" if term.layer else label for layer, label in names]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rosbag_tools.bags import BagWriter
-from rosbag_tools.labels.files import write_labels_csv
+from rosbag_tools.labels.writer import write_labels_csv
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.rig import Rig, dump_rig

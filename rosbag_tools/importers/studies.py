@@ -11,10 +11,9 @@ from rosbag_tools.importers.feeds import Feed, Message, Notify, write_bag
 from rosbag_tools.importers.signals import Series, signal_feeds
 from rosbag_tools.tables.reader import column_key, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
-from stress_fusion.labels import Span
+from stress_fusion.labels import UNKNOWN, Span
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS
-from stress_fusion.training.dataset import UNKNOWN
 
 SEGMENTS_FILE = "segments.csv"
 STRESSED = ("stress", "stressed", "city", "cognitive_stress", "emotional_stress")

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rosbag_tools.datasets.building import Request, build
+from rosbag_tools.datasets.building import build
+from rosbag_tools.datasets.request import Request
 from rosbag_tools.datasets.splits import Splitting
 from rosbag_tools.fleet.runner import run_jobs
 from rosbag_tools.report.console import plain_console

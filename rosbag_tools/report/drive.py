@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rosbag_tools.labels.reader import EventRow
 from rosbag_tools.report.page import render_page
 from rosbag_tools.report.route import Route, route_of
-from rosbag_tools.results.events import EventRow
 from rosbag_tools.results.odometer import Odometer
-from rosbag_tools.results.run import Run
+from rosbag_tools.results.run import RunInfo
 from rosbag_tools.results.ticks import Trace
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS, TICK_HZ, TICK_S
@@ -33,7 +33,7 @@ class StressDuring(NamedTuple):
 
 
 def render_report(
-    run: Run, trace: Trace, events: Sequence[EventRow], pictures: Sequence[bytes | None]
+    run: RunInfo, trace: Trace, events: Sequence[EventRow], pictures: Sequence[bytes | None]
 ) -> str:
     """The page, given a JPEG or None for each event."""
     route = route_of(trace)
@@ -77,7 +77,7 @@ def stress_by_label(trace: Trace, events: Sequence[EventRow]) -> list[StressDuri
     return sorted(rows, key=lambda row: (not row.layer, -row.mean))
 
 
-def _curves(run: Run, trace: Trace, route: Route | None) -> dict[str, Any]:
+def _curves(run: RunInfo, trace: Trace, route: Route | None) -> dict[str, Any]:
     """Everything by tick, as base64: float32 for signals, and a byte for a probability."""
     stride = max(1, -(-len(trace.time_s) // MAX_SAMPLES))
 

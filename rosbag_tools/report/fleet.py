@@ -1,16 +1,18 @@
 """``fleet.html``: every recording in a folder of results."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 from rosbag_tools.report.drive import REPORT_FILE
 from rosbag_tools.report.page import render_page
-from rosbag_tools.results.folders import Workspace
-from rosbag_tools.results.run import Run, runs_in
+from rosbag_tools.results.recording import by_recording
+from rosbag_tools.results.run import RunInfo
+from rosbag_tools.results.store import results_in
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import atomic_write
 
 FLEET_FILE = "fleet.html"
 _MARK = b'<meta name="generator" content="stress_fusion">'
@@ -40,13 +42,21 @@ class Channel(NamedTuple):
 
 def write_fleet_page(out_dir: Path) -> Path | None:
     """Write the page, if the folder holds several recordings or had a page before."""
-    runs, path = runs_in(out_dir), out_dir / FLEET_FILE
-    if len(runs) < 2 and not path.exists():
-        return None
-    before = path.read_bytes() if path.exists() else _MARK
-    if _MARK not in before:
-        raise StressFusionError(f"{path} is not ours. Move it away.")
-    page = render_page(
+    path = out_dir / FLEET_FILE
+    with atomic_write(path, overwrite=True) as draft:
+        runs = {first.folder: first.run for first, *_ in by_recording(results_in(out_dir))}
+        if len(runs) < 2 and not path.exists():
+            return None
+        before = path.read_bytes() if path.exists() else _MARK
+        if _MARK not in before:
+            raise StressFusionError(f"{path} is not ours. Move it away.")
+        if (page := _render(runs).encode(errors="replace")) != before:
+            draft.write_bytes(page)
+    return path
+
+
+def _render(runs: Mapping[Path, RunInfo]) -> str:
+    return render_page(
         "fleet.html.j2",
         recordings=[
             (folder.name, quote(bytes(Path(folder.name, run.file_name(REPORT_FILE)))), run)
@@ -57,16 +67,10 @@ def write_fleet_page(out_dir: Path) -> Path | None:
         rates=rates_of(runs.values()),
         channels=_channels_of(runs.values()),
         models=len({run.inputs["model"] for run in runs.values()}),
-    ).encode(errors="replace")
-    workspace = Workspace(path)
-    with workspace.held():
-        if page != before:
-            (workspace.draft / FLEET_FILE).write_bytes(page)
-            (workspace.draft / FLEET_FILE).replace(path)
-    return path
+    )
 
 
-def rates_of(runs: Collection[Run]) -> list[Rate]:
+def rates_of(runs: Collection[RunInfo]) -> list[Rate]:
     """Each label's rate. A recording that could not tell it does not dilute it."""
     counts: Counter[str] = Counter()
     known_s: dict[str, float] = defaultdict(float)
@@ -79,7 +83,7 @@ def rates_of(runs: Collection[Run]) -> list[Rate]:
     return sorted(rates, key=lambda r: (layers.index(r.name.partition(".")[0]), -r.per_hour))
 
 
-def _channels_of(runs: Collection[Run]) -> list[Channel]:
+def _channels_of(runs: Collection[RunInfo]) -> list[Channel]:
     found: dict[str, list[tuple[float, bool]]] = defaultdict(list)
     for run in runs:
         for sensor in run.sensors:

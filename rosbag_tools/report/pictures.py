@@ -1,11 +1,11 @@
-"""Pictures of events. Only the front camera is ever read, so the cabin cannot enter them."""
+"""Pictures of events. They come only from a front camera that is known to face outward."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rosbag_tools.bags import Bag
 from stress_fusion.errors import StressFusionError
-from stress_fusion.rig import Entry
+from stress_fusion.rig import Entry, Rig
 from stress_fusion.scene import Event
 from stress_fusion.sensors.clock import MAX_DELAY_NS, MIN_DELAY_NS, Clock
 from stress_fusion.sensors.images import decode_image
@@ -20,6 +20,12 @@ MAX_PIXELS = 400_000
 JPEG_QUALITY = 70
 _CLOCK_LEAD_NS = 2 * SECOND_NS
 """How much of a camera with its own clock is read first, to learn that clock's offset."""
+
+
+def outward_front_camera(rig: Rig) -> Entry | None:
+    """The camera whose pictures go into reports and videos, if there is one."""
+    camera = rig.cameras.get("front")
+    return camera if camera and camera.topic and camera.facing == "outward" else None
 
 
 def front_images(

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.table import Table
 
+from rosbag_tools.labels.truth import EVENTS_FILE
 from rosbag_tools.report.drive import REPORT_FILE
 from rosbag_tools.report.page import clock, duration
 from rosbag_tools.report.pictures import VIDEO_FILE
 from rosbag_tools.results import Results
-from rosbag_tools.results.events import EVENTS_FILE, read_events
 
 MAX_LISTED = 20
 
@@ -26,8 +26,8 @@ def print_line(console: Console, results: Results, video: bool = False) -> None:
         for name, place in run.renamed.items()
     ]
     if video and VIDEO_FILE not in run.digests:
-        warnings.append("There is no video, as that needs images from a front camera.")
-    for warning in warnings + ([] if results.reused else run.notes):
+        warnings.append("There is no video, as that needs a front camera that faces outward.")
+    for warning in warnings + ([] if results.reused and not video else run.notes):
         console.print(f"  {warning}", style="yellow")
 
 
@@ -66,8 +66,8 @@ def print_table(console: Console, columns: Sequence[str], rows: Sequence[Sequenc
 
 
 def _print_events(console: Console, results: Results) -> None:
-    path = results.folder / results.run.file_name(EVENTS_FILE)
-    events = read_events(path)
+    path = results.path_of(EVENTS_FILE)
+    events = results.drafted().rows
     listed = events if len(events) <= MAX_LISTED else [e for e in events if e.layer != "attention"]
     rows = [
         (clock(row.start_s), clock(row.end_s), row.layer, row.label, f"{row.confidence:.2f}")

@@ -1,39 +1,10 @@
-"""``events.csv``, as `detect` writes it and as a person may have corrected it."""
+"""A scene's event as a row of ``events.csv``."""
 
 import math
-from collections.abc import Iterable
-from pathlib import Path
-from typing import NamedTuple
 
-from rosbag_tools.tables.reader import Row, Table, key_of, read_table
-from rosbag_tools.tables.writer import write_table
-from stress_fusion.errors import StressFusionError
-from stress_fusion.labels import LAYERS, Span
+from rosbag_tools.labels.reader import EventRow
 from stress_fusion.scene import Event
 from stress_fusion.ticks import SECOND_NS
-
-EVENTS_FILE = "events.csv"
-
-
-class EventRow(NamedTuple):
-    """One event. Times are since the bag's start; the object is as at its most confident tick."""
-
-    start_s: float
-    end_s: float
-    layer: str
-    label: str
-    confidence: float
-    x1: float | None = None
-    y1: float | None = None
-    x2: float | None = None
-    y2: float | None = None
-    track: int | None = None
-    range_m: float | None = None
-
-    @property
-    def span(self) -> Span:
-        """The event as a label."""
-        return Span(*self[:4])
 
 
 def row_of(event: Event, start_ns: int, end_ns: int) -> EventRow:
@@ -51,33 +22,3 @@ def row_of(event: Event, start_ns: int, end_ns: int) -> EventRow:
             x1, y1, x2, y2 = (max(0.0, round(float(value), 1)) for value in item.box)
             row = row._replace(x1=x1, y1=y1, x2=x2, y2=y2)
     return row
-
-
-def write_events(path: Path, rows: Iterable[EventRow]) -> None:
-    """Write the rows in the order given."""
-    write_table(path, EventRow._fields, rows)
-
-
-def read_events(path: Path) -> list[EventRow]:
-    """The rows by time, however the file was saved. One that a person added is certain."""
-    table = read_table(path, lambda cell: key_of(cell) in EventRow._fields)
-    required = [table.require(name) for name in Span._fields]
-    optional = [table.find(name) for name in EventRow._fields[4:]]
-    rows = [_read_row(table, row, required, optional) for row in table.rows]
-    return sorted(rows, key=lambda row: row.span)
-
-
-def _read_row(table: Table, row: Row, required: list[int], optional: list[int | None]) -> EventRow:
-    start_s, end_s = (table.seconds(row, column) for column in required[:2])
-    layer, label = (key_of(row.cells[column]) for column in required[2:])
-    homes = [name for name, labels in LAYERS.items() if label in labels]
-    layer = layer or (homes[0] if len(homes) == 1 else "")
-    if not (start_s <= end_s and layer and label):
-        raise StressFusionError(
-            f"{table.where(row)}: an event needs a start, a later end, a layer and a label."
-        )
-    numbers = [math.nan if column is None else table.number(row, column) for column in optional]
-    confidence, x1, y1, x2, y2, track, range_m = (None if math.isnan(n) else n for n in numbers)
-    confidence = 1.0 if confidence is None else confidence
-    track_id = None if track is None else int(track)
-    return EventRow(start_s, end_s, layer, label, confidence, x1, y1, x2, y2, track_id, range_m)

@@ -7,10 +7,12 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from rosbag_tools.labels.drafts import Draft
 from stress_fusion.errors import StressFusionError
 
 FORMAT = "stress_fusion/run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no drafts, and its rig does not say which cameras are known to face outward."""
 RUN_FILE = "run.json"
 
 
@@ -39,7 +41,7 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunInfo:
     """One run of `detect` on one recording."""
 
     name: str
@@ -59,6 +61,16 @@ class Run:
     """Each file's SHA-256 as it was written, by which a person's edits are recognised."""
     renamed: dict[str, str] = field(default_factory=dict)
     """The files that took another name, because a person's file has theirs."""
+    drafts: list[Draft] = field(default_factory=list)
+    """Every draft of this recording, with this run's last."""
+    drafted_files: dict[str, int] = field(default_factory=dict)
+    """For each label file, which of `drafts` it was written with."""
+    version: int = FORMAT_VERSION
+
+    @property
+    def key(self) -> str:
+        """The recording's identity."""
+        return self.inputs["bag"]
 
     def file_name(self, name: str) -> str:
         """Where this run's version of a file is."""
@@ -66,26 +78,22 @@ class Run:
 
     def write(self, path: Path) -> None:
         """Write it as JSON."""
-        content = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(self)}
+        content = {"format": FORMAT, "version": self.version, **asdict(self)}
+        content["drafts"] = [draft._asdict() for draft in self.drafts]
         path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
 
-def read_run(folder: Path) -> Run | None:
+def read_run(folder: Path) -> RunInfo | None:
     """The run whose results a folder holds, or None if it has no ``run.json`` of ours."""
     try:
         content = json.loads((folder / RUN_FILE).read_bytes())
         if content.pop("format") != FORMAT:
             return None
-        if content.pop("version") > FORMAT_VERSION:
+        if content["version"] > FORMAT_VERSION:
             raise StressFusionError(f"A later release wrote {folder}. Upgrade stress_fusion.")
         content["sensors"] = [Sensor(**item) for item in content["sensors"]]
         content["layers"] = {name: Coverage(**item) for name, item in content["layers"].items()}
-        return Run(**content)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        content["drafts"] = [Draft(**item) for item in content.get("drafts", ())]
+        return RunInfo(**content)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
-
-
-def runs_in(out_dir: Path) -> dict[Path, Run]:
-    """The runs directly in a folder, by their own folders."""
-    folders = sorted(out_dir.iterdir()) if out_dir.is_dir() else []
-    return {folder: run for folder in folders if (run := read_run(folder))}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.runner import core_count
+from rosbag_tools.labels.reader import EventRow
 from rosbag_tools.report.console import plain_console, progress_bars
 from rosbag_tools.report.drive import REPORT_FILE
 from rosbag_tools.report.terminal import print_table
-from rosbag_tools.results import EventRow
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import write_bag
 from rosbag_tools.simulator.scenarios import DEMO, DEMO_SEED

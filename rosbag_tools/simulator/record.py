@@ -11,7 +11,7 @@ import yaml
 
 from rosbag_tools.bags import BagWriter
 from rosbag_tools.bags.sensor_messages import transforms
-from rosbag_tools.labels.files import write_labels_csv
+from rosbag_tools.labels.writer import write_labels_csv
 from rosbag_tools.simulator import streams
 from rosbag_tools.simulator.actors import ATTENTION, KINDS
 from rosbag_tools.simulator.camera import Camera

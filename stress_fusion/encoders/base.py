@@ -52,6 +52,11 @@ class Encoder(ABC):
         """Fetch and export its backbone, if it has one, so that `load` needs no network."""
         return None
 
+    def weights(self, channels: Collection[str]) -> str:
+        """Names the pretrained weights with which it reads these channels, if it uses any."""
+        export = self.prepare()
+        return export.weights if export else ""
+
     def load(self, channels: Collection[str], runtime: Runtime) -> None:  # noqa: B027
         """Fetch, export and open whatever it needs to read these channels."""
 

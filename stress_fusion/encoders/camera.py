@@ -51,6 +51,9 @@ class CameraEncoder(Encoder):
     def prepare(self) -> Export:
         return exported("detection", self.source)
 
+    def weights(self, channels: Collection[str]) -> str:
+        return "" if self._detections in channels else super().weights(channels)
+
     def load(self, channels: Collection[str], runtime: Runtime) -> None:
         runtime.limit_opencv()
         if self._detections not in channels:

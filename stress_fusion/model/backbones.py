@@ -1,9 +1,6 @@
 """Pretrained backbones, exported once into a cache. After that they need no network or torch."""
 
-import fcntl
-import hashlib
 import json
-import logging
 import os
 import re
 import shutil
@@ -13,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stress_fusion.errors import StressFusionError
+from stress_fusion.digests import digest_of_files, short_digest
+from stress_fusion.errors import StressFusionError, log_warning
+from stress_fusion.files import atomic_write
 
 EXPORT_VERSION = 1
 """Part of every key. Raise it when `networks.backbones` or the export changes what is stored."""
@@ -22,6 +21,12 @@ GRAPH_FILE = "graph.onnx"
 FACTS_FILE = "facts.json"
 SOURCE_FILES = ("*.json", "*.safetensors")
 """All that is read of a pretrained model: no pickle, and no code."""
+PINNED_REVISIONS = {
+    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "timm/inception_resnet_v2.tf_in1k": "836b07d7d599da247de92f148c7a07fda18afced",
+    "timm/mobilenetv4_conv_small.e2400_r224_in1k": "331fb803779522b685cf942e15f914fb6741c1eb",
+}
+"""The commit that each of our own backbones means, unless its name ends in another ``@``."""
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 
 
@@ -34,6 +39,8 @@ class Export:
     graph_path: Path
     facts: dict[str, Any]
     """What the export found out: class names, output shapes, the revision."""
+    weights: str
+    """Names its weights: the hub's commit, or a digest of the folder."""
 
 
 def cache_folder() -> Path:
@@ -57,17 +64,19 @@ def exported(task: str, source: str, size: tuple[int, int] | None = None) -> Exp
         raise StressFusionError(
             f"The backbone '{source}' is neither a folder nor a hub name like owner/model."
         )
-    key = hashlib.sha256(json.dumps([EXPORT_VERSION, task, identity, size]).encode())
-    folder = cache_folder() / f"{name}-{key.hexdigest()[:16]}"
+    folder = cache_folder() / f"{name}-{short_digest(EXPORT_VERSION, task, identity, size)}"
+    revision = PINNED_REVISIONS.get(source)
+    source += f"@{revision}" if revision else ""
     try:
         job = {"task": task, "source": source, "size": size}
-        facts = _read_facts(folder) or _export_once(folder, job)
+        facts = _read_facts(folder, revision) or _export_once(folder, revision, job)
     except OSError as error:
         raise StressFusionError(
             f"The cache {folder.parent} cannot be written: {error.strerror}. "
             f"Set {CACHE_VARIABLE} to a folder that can."
         ) from error
-    return Export(task, source, folder / GRAPH_FILE, facts)
+    weights = identity if name == "folder" else facts["revision"]
+    return Export(task, source, folder / GRAPH_FILE, facts, weights)
 
 
 def _fingerprint(folder: Path) -> str:
@@ -76,52 +85,36 @@ def _fingerprint(folder: Path) -> str:
         raise StressFusionError(
             f"{folder} is not a pretrained model: it needs config.json and .safetensors weights."
         )
-    digest = hashlib.sha256()
-    for path in sorted(path for pattern in SOURCE_FILES for path in folder.glob(pattern)):
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
+    return digest_of_files(sorted(path for name in SOURCE_FILES for path in folder.glob(name)))
 
 
-def _read_facts(folder: Path) -> Any:
-    """None if the export is absent, or was only partly copied here."""
+def _read_facts(folder: Path, revision: str | None) -> Any:
+    """None if the export is absent, of another revision, or was only partly copied here."""
     try:
         facts = json.loads((folder / FACTS_FILE).read_bytes())
         whole = (folder / GRAPH_FILE).stat().st_size == facts["graph_bytes"]
     except (OSError, ValueError):
         return None
-    return facts if whole else None
+    return facts if whole and revision in (None, facts["revision"]) else None
 
 
-def _export_once(folder: Path, job: dict[str, Any]) -> Any:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    partial = Path(f"{folder}.partial")
-    with Path(f"{folder}.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if facts := _read_facts(folder):
-            return facts
-        logging.getLogger("stress_fusion").warning(
-            "Preparing %s. This happens once, and may take a few minutes.", job["source"]
-        )
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
-            # The child holds the lock too, in case it outlives us.
-            _run_export({**job, "out": str(partial)}, lock.fileno())
+def _export_once(folder: Path, revision: str | None, job: dict[str, Any]) -> Any:
+    with atomic_write(folder, overwrite=True) as draft:
+        if not _read_facts(folder, revision):  # Another process may just have exported it.
+            log_warning(
+                f"Preparing {job['source']}. This happens once, and may take a few minutes."
+            )
+            draft.mkdir()
+            _run_export({**job, "out": str(draft)})
             shutil.rmtree(folder, ignore_errors=True)
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-    return _read_facts(folder)
+    return _read_facts(folder, None)
 
 
-def _run_export(job: dict[str, Any], lock_descriptor: int) -> None:
+def _run_export(job: dict[str, Any]) -> None:
     """In another process, so that torch and its gigabyte stay out of this one."""
     result = subprocess.run(
         [sys.executable, "-m", "stress_fusion.networks.backbone_export", json.dumps(job)],
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        pass_fds=[lock_descriptor],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

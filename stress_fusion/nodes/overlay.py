@@ -23,6 +23,7 @@ from stress_fusion.nodes.topics import SensorTopics
 from stress_fusion.rig import Rig, parse_rig
 from stress_fusion.scene import SceneObject
 from stress_fusion.scheduling.clock import TickClock
+from stress_fusion.sensors.cameras import faces_outward, unconfirmed_note
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.sensors.samples import Sample
 from stress_fusion.ticks import MAX_AGE_TICKS, tick_time_ns
@@ -148,7 +149,11 @@ class Overlay:
         cause: SceneObject | None,
         attention: Sequence[SceneObject],
     ) -> None:
-        if frame := self._nearest(FRONT, stamp_ns):
+        if self._rig and (frame := self._nearest(FRONT, stamp_ns)):
+            camera = self._rig.cameras["front"]
+            if not faces_outward(camera, frame.value.calibration.pose):
+                self._node.note(unconfirmed_note("front", camera))
+                return
             picture = frame.value.decode(self._node.setting("min_width"))
             rgb = draw_scene(picture.rgb, active, cause, attention, picture.published_size)
             header = Header(stamp=stamp_of(frame.stamp_ns), frame_id=frame.value.frame_id)

@@ -182,7 +182,7 @@ class _Search:
             roles.setdefault(role, []).append(best[0])
         self._settle_front(roles)
         for name in CAMERAS:
-            self.choose(
+            entry = self.choose(
                 f"cameras.{name}",
                 roles.get(name, []),
                 _lacks(names.GREY),
@@ -191,6 +191,8 @@ class _Search:
                 _has(names.FRONT),
                 minor=name != "front",
             )
+            if entry and name in OUTSIDE_CAMERAS:
+                entry["facing"] = "unknown"
         self._find_detections()
         self._find_camera_info()
 

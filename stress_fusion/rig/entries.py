@@ -139,6 +139,8 @@ class Camera(Entry):
     """Images, or the boxes that the vehicle's own perception found in them, or both."""
 
     topic: Topic = ""
+    facing: Annotated[Literal["outward", "unknown"], Keyword] = "outward"
+    """``unknown`` leaves it to the name and the mounting whether its pictures may be exported."""
     detections: Topic | None = None
     classes: dict[str, str] = {}
     """From the detections' class ids to names."""

@@ -1,12 +1,13 @@
 """What the words in a topic's name say about it."""
 
 import re
+from itertools import dropwhile
 
 
 def words(topic: str) -> frozenset[str]:
-    """The words of a name in lower case, without digits: camelCase and ``frontleft`` are two."""
+    """The words of a name in lower case, without digits: camelCase and ``cabincam`` are two."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", topic).lower()
-    spaced = re.sub(r"(front|rear|back)(?=left|right|cam)|(left|right)(?=cam)", r"\g<0> ", spaced)
+    spaced = re.sub(r"(front|rear|back)(?=left|right|cam)|[a-z]{3}(?=cam)", r"\g<0> ", spaced)
     return frozenset(re.findall(r"[a-z]+", spaced))
 
 
@@ -27,7 +28,11 @@ NOT_A_VIEW = _set(
     "bev birdview"
 )
 THERMAL = _set("thermal lepton boson lwir thermo thermography")
-CABIN = _set("cabin interior incabin inside dms face cockpit occupant")
+CABIN = _set(
+    "cabin interior incabin incar inside inward dms oms face cockpit occupant passenger seat"
+)
+PRIVATE = CABIN | _set("thermal audio microphone mic gaze")
+CAMERA = _set("cam camera image img frame video rgb color depth ir tof picture photo")
 CLOSE = _set("close closeup face dms driver")
 REAR = _set("rear back backward reverse down bottom hand gripper")
 FRONT = _set("front forward fwd center centre middle windshield windscreen")
@@ -37,7 +42,13 @@ SPECIAL_LENS = _set("fisheye tele narrow zoom far traffic")
 IMAGE_VARIANTS = _set("image raw rect rectified color colour rgb mono compressed undistorted")
 REDUCED = _set("resized downsampled throttled throttle preview thumbnail")
 
-NOT_A_SWEEP = _set(
+OUTWARD = _set("front forward fwd windshield windscreen road traffic outside outward exterior side")
+_PLAIN_CAMERA_WORDS = (OUTWARD | IMAGE_VARIANTS | REDUCED | SPECIAL_LENS | CAMERA) | _set(
+    "left right center centre middle wide main top roof mirror light view facing stereo zed usb "
+    "node sensor driver fov mm h jpeg jpg"
+)
+
+NOT_A_SWEEP = CABIN | _set(
     "map depth camera radar obstacle obstacles ground cluster clusters segmentation localization "
     "perception costmap registered stereo sonar ars esr dvs events semantic"
 )
@@ -63,4 +74,19 @@ BODY_SIGNALS = {
     "respiration": _set("resp respiration breathing force"),
 }
 """By the last part of the topic's name. A belt's ``bpm`` is breaths, so it is not here."""
+VITAL_SIGNS = BODY | _set(
+    "bio heart heartrate hr hrv ibi ecg ekg eeg emg eda gsr bvp ppg spo skin resp "
+    "respiration breathing breath vitals stress shimmer zephyr"
+)
 CHEST = _set("polar chest strap zephyr")
+
+
+def says_outward(topic: str) -> bool:
+    """Whether a camera's name says that it looks at the road, and nothing else.
+
+    ``/acme/front_camera/image_raw`` does. ``/front_row/image`` and ``/cam0`` do not.
+    """
+    if words(topic.replace("_driver", "")) & (CABIN | CLOSE):
+        return False
+    from_there = list(dropwhile(OUTWARD.isdisjoint, map(words, topic.split("/"))))
+    return bool(from_there) and all(part <= _PLAIN_CAMERA_WORDS for part in from_there)

@@ -6,11 +6,13 @@ from typing import Any
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import Camera
+from stress_fusion.rig.names import says_outward
 from stress_fusion.sensors.images import decode_image, decode_thermal, image_size
 from stress_fusion.sensors.messages import any_case, frame_of
 from stress_fusion.sensors.mounts import OPTICAL, Mounts, mount_pose
 from stress_fusion.sensors.reader import Reader
 from stress_fusion.sensors.samples import (
+    Array,
     Box,
     Boxes,
     Calibration,
@@ -22,6 +24,30 @@ from stress_fusion.sensors.samples import (
 
 NO_DISTORTION = (0.0, 0.0, 0.0, 0.0, 0.0)
 MAX_DETECTIONS = 10_000
+
+
+def faces_outward(camera: Camera, pose: Array | None) -> bool:
+    """Whether a camera is known to look at the road: by the rig, its mounting or its name.
+
+    Only then may its pictures be exported. `pose` is that of its `Calibration`.
+    """
+    if camera.facing == "outward":
+        return True
+    # A transform with no offset is a placeholder that somebody published to quieten a tool.
+    if pose is None or not (camera.mount or pose[:, 3].any()):
+        return says_outward(camera.topic)
+    ahead, leftward, y_m = pose[0, 2], pose[1, 2], pose[1, 3]
+    looks_away = ahead > 0.5 or (abs(y_m) > 0.5 and leftward * math.copysign(1, y_m) > 0.5)
+    return bool(looks_away or (ahead > -0.5 and says_outward(camera.topic)))
+
+
+def unconfirmed_note(name: str, camera: Camera) -> str:
+    """What to say of a camera that is not known to face outward."""
+    return (
+        f"{camera.topic} is not known to face outward, so its pictures are not exported. If it "
+        f"shows only the road, confirm that in a rig file, with 'facing: outward' for "
+        f"cameras.{name}. `stress-fusion inspect BAG --write-rig FILE` writes one."
+    )
 
 
 class Optics:

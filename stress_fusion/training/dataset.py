@@ -32,8 +32,6 @@ from stress_fusion.ticks import MAX_GAP_TICKS, TICK_HZ, tick_time_ns
 FORMAT_VERSION = 2
 """Version 1 lacks ``labels_key`` and ``clip_of``."""
 RECORDING_FILE = "recording.json"
-UNKNOWN = "unknown"
-"""A span with this label marks a stretch in which its layer is neither taught nor scored."""
 HALF_PRECISION_FROM = 8192
 """Features with this many values are pixels or activations, and are stored as float16."""
 

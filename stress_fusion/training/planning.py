@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import Notify, StressFusionError
-from stress_fusion.labels import LAYERS, Span
+from stress_fusion.labels import LAYERS, UNKNOWN, Span
 from stress_fusion.model import Model, load_model
 from stress_fusion.model.manifest import EncoderSpec, LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_HZ
-from stress_fusion.training.dataset import UNKNOWN, Recording
+from stress_fusion.training.dataset import Recording
 from stress_fusion.training.episodes import MOTION_SIGNALS, Episode
 from stress_fusion.training.evaluation.predictions import check_encoders
 from stress_fusion.training.recipe import DEFAULT_BASE, LayerRecipe, NetworkRecipe, Recipe

@@ -7,10 +7,10 @@ import numpy as np
 
 from stress_fusion.errors import Notify
 from stress_fusion.inference.heads import known_labels
-from stress_fusion.labels import LAYERS, Span, is_exclusive
+from stress_fusion.labels import LAYERS, UNKNOWN, Span, is_exclusive
 from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.sensors.samples import Array
-from stress_fusion.training.dataset import UNKNOWN, Recording
+from stress_fusion.training.dataset import Recording
 from stress_fusion.training.episodes import Episode
 
 ABSENT, PRESENT, OPEN = 0, 1, -1

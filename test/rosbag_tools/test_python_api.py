@@ -4,13 +4,13 @@ from pathlib import Path
 from rule_model import write_rule_model
 from short_drive import write_drive
 
-from stress_fusion import model
+from stress_fusion.model import folder
 
 PAGE = Path(__file__).parents[2] / "docs" / "python-api.md"
 
 
 def test_the_documented_examples_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(model, "DEFAULT_MODEL", write_rule_model(tmp_path / "model").folder)
+    monkeypatch.setattr(folder, "DEFAULT_MODEL", write_rule_model(tmp_path / "model").folder)
     monkeypatch.chdir(tmp_path)
     write_drive(tmp_path / "drive")
     printed = []

@@ -1,14 +1,19 @@
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from rule_model import write_rule_model
+from short_drive import COMMAND
 
 from rosbag_tools.bags import Bag, rig_for
 from rosbag_tools.datasets import building
-from rosbag_tools.labels.files import read_labels, write_eaf
+from rosbag_tools.labels.reader import read_labels
+from rosbag_tools.labels.writer import write_eaf
+from stress_fusion.encoders.base import Encoder
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoders
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import WORK_FOLDER
 from stress_fusion.labels import Span
 from stress_fusion.pipeline import FeaturePipeline
 from stress_fusion.training.dataset import load_dataset
@@ -125,9 +130,10 @@ def test_of_detects_drafts_the_corrected_one_is_taken(cli, dataset, bags, out, t
     model, results = write_rule_model(tmp_path / "rules", turn_radps=0.001), tmp_path / "results"
     cli("detect", bags / "drive-0", "--model", model.folder, "--out", results)
     drafts = results / "drive-0"
-    assert "nobody has corrected" in dataset(bags / "drive-0", "--labels", results)
-    assert load_dataset(out)[0].info.spans == read_labels(drafts / "labels.eaf") != []
-    write_eaf(drafts / "labels.eaf", [Span(1, 2, "goal", "merge")], overwrite=True)
+    dataset(bags / "drive-0", "--labels", results)
+    assert load_dataset(out)[0].info.spans == read_labels(bags / "drive-0" / "labels.csv")
+    (drafts / "labels.eaf").unlink()
+    write_eaf(drafts / "labels.eaf", [Span(1, 2, "goal", "merge")])
     dataset(bags / "drive-0", "--labels", results)
     assert load_dataset(out)[0].info.spans == [Span(1, 2, "goal", "merge")]
     (drafts / "events.csv").write_text(HEADER)
@@ -139,7 +145,8 @@ def test_corrections_count_in_the_results_of_any_copy_of_a_bag(cli, dataset, bag
     (tmp_path / "rules").mkdir()
     model, results = write_rule_model(tmp_path / "rules"), tmp_path / "results"
     both = [bags / "drive-0", shutil.copytree(bags / "drive-0", bags / "later")]
-    cli("detect", *both, "--model", model.folder, "--out", results, "--workers=1")
+    cli("detect", both[0], "--model", model.folder, "--out", results)
+    shutil.copytree(results / "drive-0", results / "later")
     (results / "later" / "events.csv").write_text(HEADER + "1,2,goal,merge\n")
     dataset(*both, "--labels", results)
     assert [x.info.spans for x in load_dataset(out)] == [[Span(1, 2, "goal", "merge")]]
@@ -181,8 +188,8 @@ def test_a_rerun_after_an_interruption_ends_the_same(dataset, bags, out, monkeyp
 
     def interrupted(job):
         if job.folder.name == "drive-2":
-            job.folder.mkdir()
-            (job.folder / "features-0.bin.0.partial").write_bytes(b"half")
+            (job.folder / WORK_FOLDER / "killed").mkdir(parents=True)
+            (job.folder / WORK_FOLDER / "killed" / "features.bin").write_bytes(b"half")
             raise KeyboardInterrupt
         return encode(job)
 
@@ -206,3 +213,42 @@ def test_workers_write_the_same_files(dataset, bags, out):
 def test_another_folder_is_not_made_a_dataset(cli, bags):
     with pytest.raises(StressFusionError, match="is not a dataset"):
         cli("dataset", bags, "--recipe=driving", "--out", bags / "drive-0")
+
+
+@pytest.mark.parametrize("is_dataset", [False, True])
+def test_no_file_of_the_users_is_deleted_or_replaced(dataset, bags, out, is_dataset):
+    if is_dataset:
+        dataset(bags / "drive-0")
+    for name in ("features-mine.bin", "marks-1.npy", "upload.partial"):
+        (bags / "drive-1" / name).write_text("mine")
+    theirs = contents(shutil.copytree(bags / "drive-1", out / "recordings" / "drive-1"))
+    if is_dataset:
+        dataset(out / "recordings")
+        assert len(load_dataset(out)) == 2
+    else:
+        with pytest.raises(StressFusionError, match="is not a dataset"):
+            dataset(out / "recordings")
+    assert contents(out / "recordings" / "drive-1") == theirs
+
+
+def test_another_drive_at_the_same_path_is_another_recording(dataset, bags, out):
+    dataset(bags / "drive-0")
+    shutil.rmtree(bags / "drive-0")
+    dataset((bags / "drive-1").rename(bags / "drive-0"))
+    assert len({item.info.source_key for item in load_dataset(str(out))}) == 2
+
+
+def test_other_weights_are_encoded_again(dataset, bags, monkeypatch):
+    for weights, words in (("first", "encoded"), ("first", "cached"), ("retrained", "encoded")):
+        monkeypatch.setattr(Encoder, "weights", lambda *_, weights=weights: weights)
+        assert f"drive-0: {words}" in dataset(bags / "drive-0")
+
+
+def test_runs_at_once_add_their_namesakes_in_turn(bags, out):
+    for day in "12":
+        (bags / day).mkdir()
+        (bags / f"drive-{day}").rename(bags / day / "drive")
+    command = [*COMMAND, "dataset", "--recipe=driving", "--out", out]
+    runs = [subprocess.Popen([*command, bags / day], stdout=subprocess.DEVNULL) for day in "12"]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert len({item.info.source_key for item in load_dataset(out)}) == 2

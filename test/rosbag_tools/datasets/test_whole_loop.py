@@ -2,7 +2,7 @@
 
 import pytest
 
-from rosbag_tools.labels.files import read_labels
+from rosbag_tools.labels.reader import read_labels
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.training.dataset import load_dataset

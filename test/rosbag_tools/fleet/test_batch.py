@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from glob import glob
 
 import pytest
 from rule_model import write_rule_model
@@ -13,6 +14,7 @@ from short_drive import COMMAND, files_in, write_drive
 from rosbag_tools.fleet import runner
 from rosbag_tools.report.fleet import write_fleet_page
 from stress_fusion.errors import StressFusionError
+from stress_fusion.files import WORK_FOLDER
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def wait_until(condition):
 
 
 def is_drafting(out):
-    return any(folder.joinpath("draft", "ticks.csv").exists() for folder in out.glob(".*.work"))
+    return bool(glob(f"{out}/{WORK_FOLDER}/*/*/draft/ticks.csv"))  # noqa: PTH207
 
 
 def test_each_bag_gets_a_folder_and_a_link_on_the_fleet_page(undisturbed):

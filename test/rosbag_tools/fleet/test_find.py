@@ -14,8 +14,8 @@ from short_drive import files_in, write_drive
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.clips import cut_clips
 from rosbag_tools.fleet.search import Query, find_events
-from rosbag_tools.labels.files import read_labels, write_eaf
-from rosbag_tools.results.events import EventRow, write_events
+from rosbag_tools.labels.reader import EventRow, read_labels
+from rosbag_tools.labels.writer import write_eaf, write_events
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 
@@ -161,7 +161,8 @@ def test_corrections_in_elan_are_searched_and_cut(detected, tmp_path):
     folder = shutil.copytree(detected / "=drive", tmp_path / "drive")
     (stop,) = find_events([folder], Query(["stop"]))
     spans = [Span(*stop[1:5]), Span(1, 3, "goal", "roundabout")]
-    write_eaf(folder / "labels.eaf", spans, overwrite=True)
+    (folder / "labels.eaf").unlink()
+    write_eaf(folder / "labels.eaf", spans)
     added, kept = find_events([folder], Query())
     assert added[1:6] == (1, 3, "goal", "roundabout", 1) and kept == stop and kept.confidence < 1
     (clip,) = cut_clips([added], tmp_path / "clips", margin_s=1)

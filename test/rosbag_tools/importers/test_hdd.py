@@ -8,7 +8,7 @@ from command_line import run
 from elan_files import write_tiers
 from imported import samples_of, write_video
 
-from rosbag_tools.labels.files import read_labels
+from rosbag_tools.labels.reader import read_labels
 from stress_fusion.errors import StressFusionError
 
 SESSION = "2017_02_27_ITS1/201702271017"

@@ -5,13 +5,9 @@ from hypothesis import strategies as st
 from pympi import Eaf
 
 from rosbag_tools.labels import elan
-from rosbag_tools.labels.files import (
-    find_labels,
-    read_labels,
-    with_new_labels,
-    write_eaf,
-    write_labels_csv,
-)
+from rosbag_tools.labels.reader import read_labels, with_new_labels
+from rosbag_tools.labels.truth import FilesWithBags
+from rosbag_tools.labels.writer import write_eaf, write_labels_csv
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS, Span
 
@@ -185,6 +181,10 @@ def test_other_peoples_elan_files_resolve_but_are_not_our_labels(recordings, nam
     assert all(0 <= item.start_ms <= item.end_ms for item in annotations)
     with pytest.raises(StressFusionError, match="no tier named after a layer"):
         read_labels(path)
+
+
+def find_labels(bag):
+    return FilesWithBags().find(bag)
 
 
 def test_labels_are_found_only_where_they_surely_belong(tmp_path):

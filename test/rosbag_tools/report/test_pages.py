@@ -9,10 +9,10 @@ from rule_model import write_rule_model
 from short_drive import write_drive
 
 from rosbag_tools.detection import detect
+from rosbag_tools.labels.reader import EventRow
 from rosbag_tools.report.drive import render_report, stress_by_label
 from rosbag_tools.report.fleet import rates_of, write_fleet_page
 from rosbag_tools.report.route import route_of
-from rosbag_tools.results.events import EventRow
 from rosbag_tools.results.run import Coverage
 from rosbag_tools.results.ticks import TickWriter
 from stress_fusion.scene import Motion, Scene

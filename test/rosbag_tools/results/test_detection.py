@@ -16,7 +16,7 @@ from short_drive import CAR_BOX, COMMAND, START_NS, STOP_S, TURN_S, grey_of, wri
 from rosbag_tools.bags import Bag, BagWriter, rig_for
 from rosbag_tools.bags.types import message
 from rosbag_tools.detection import detect
-from rosbag_tools.labels.files import read_labels
+from rosbag_tools.labels.reader import read_labels
 from rosbag_tools.results import read_results
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import LAYERS

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from rosbag_tools.bags import Bag, rig_for
 from rosbag_tools.commands.main import app
-from rosbag_tools.labels.files import read_labels
+from rosbag_tools.labels.reader import read_labels
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import write_bag
 from stress_fusion.errors import StressFusionError

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stress_fusion.encoders.camera import DEFAULT_DETECTOR
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import backbones
 from stress_fusion.model.backbones import exported
+from stress_fusion.papers.hdd.pixel_grid import KNOWN_GRIDS
 from stress_fusion.runtime import Graph, Runtime
 
 
@@ -34,11 +36,12 @@ def jobs(monkeypatch):
     """Stands in for the export process, for the tests of the cache around it."""
     done = []
 
-    def run(job, _lock):
+    def run(job):
         done.append(job)
         Path(job["out"], "graph.onnx").write_bytes(b"graph")
         time.sleep(0.05)
-        Path(job["out"], "facts.json").write_text('{"graph_bytes": 5}')
+        facts = {"graph_bytes": 5, "revision": job["source"].partition("@")[2] or "newest"}
+        Path(job["out"], "facts.json").write_text(json.dumps(facts))
 
     monkeypatch.setattr(backbones, "_run_export", run)
     return done
@@ -69,6 +72,14 @@ def test_a_copied_cache_and_a_moved_folder_need_no_export(jobs, source, cache, m
     assert len(jobs) == 1
 
 
+def test_our_own_backbones_are_fetched_at_their_pinned_revision(jobs, monkeypatch):
+    assert {DEFAULT_DETECTOR, *KNOWN_GRIDS} == set(backbones.PINNED_REVISIONS)
+    for revision in ("one", "one", "two"):
+        monkeypatch.setitem(backbones.PINNED_REVISIONS, DEFAULT_DETECTOR, revision)
+        assert exported("detection", DEFAULT_DETECTOR).weights == revision
+    assert [job["source"] for job in jobs] == [f"{DEFAULT_DETECTOR}@{x}" for x in ("one", "two")]
+
+
 def test_a_cut_off_export_is_made_again(jobs):
     exported("detection", "a/b").graph_path.write_bytes(b"gr")
     assert exported("detection", "a/b").graph_path.read_bytes() == b"graph"
@@ -97,7 +108,7 @@ def test_an_unreachable_hub_says_what_to_do_and_leaves_no_export(tmp_path, cache
         with pytest.raises(StressFusionError, match=r"downloaded.*stress-fusion prepare") as caught:
             exported("detection", "facebook/detr-resnet-50")
     assert len(str(caught.value)) < 400
-    assert [path.suffix for path in cache.iterdir()] == [".lock"]
+    assert not list(cache.glob("*"))
 
 
 def test_an_exported_folder_gives_what_timm_gives(source):

@@ -6,7 +6,6 @@ from ros_graph import FAST_DDS_ONLY
 from std_msgs.msg import Int32
 
 from stress_fusion.nodes.base import LATCHED
-from stress_fusion.nodes.live import joined
 from stress_fusion.nodes.subscriptions import SMALL_DEPTH, Inbox, Receipts, matching_qos
 from stress_fusion.rig.entries import Qos
 from stress_fusion.scheduling.durations import Durations
@@ -105,7 +104,3 @@ def test_one_slow_run_does_not_make_a_stage_slow():
     assert not durations.is_slow()
     durations.add(0.4)
     assert durations.is_slow()
-
-
-def test_skipped_ticks_keep_their_readings_in_order():
-    assert joined([{"imu": [1, 2]}, {}, {"imu": [3], "gps": [4]}]) == {"imu": [1, 2, 3], "gps": [4]}

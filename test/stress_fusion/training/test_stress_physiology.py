@@ -5,7 +5,7 @@ import pytest
 from bodies import only, write_person
 from command_line import run
 
-from rosbag_tools.labels.files import read_labels
+from rosbag_tools.labels.reader import read_labels
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.training.dataset import load_dataset

@@ -1,15 +1,22 @@
 import errno
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from command_line import run
 from rule_model import write_rule_model
 from short_drive import files_in, write_drive
 
-from rosbag_tools.detection import detect
-from rosbag_tools.results.events import read_events
+from rosbag_tools.detection import Job, detect, run_job
+from rosbag_tools.fleet.search import Query, find_events
+from rosbag_tools.results import read_results
+from rosbag_tools.results.identity import recording_key
+from rosbag_tools.results.store import Store
 from stress_fusion.errors import StressFusionError
+
+CORRECTED = "start_s,end_s,layer,label\n1,3,goal,u_turn\n"
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +52,11 @@ def test_a_rerun_touches_nothing(bag, out, model):
 
 def test_a_changed_bag_rig_or_model_and_a_lost_file_are_redone(bag, out, model, other_model):
     detect(bag, out, model=model)
-    shutil.rmtree(bag)
-    write_drive(bag, 16, turn=-0.3)
-    assert labels_of(detect(bag, out, model=model)) == ["right_turn", "stop"]
+    os.utime(next(bag.glob("*.mcap")), (0, 0))
+    assert not detect(bag, out, model=model).reused
     assert labels_of(detect(bag, out, model=other_model)) == ["stop"]
     rig = out.with_name("rig.yaml")
-    rig.write_text("signals: {yaw_rate: {topic: /twist, field: twist.angular.z, scale: -3}}")
+    rig.write_text("signals: {yaw_rate: {topic: /twist, field: twist.angular.z, scale: 3}}")
     assert labels_of(detect(bag, out, model=other_model, rig_file=rig)) == ["left_turn"]
     (out / "drive" / "report.html").unlink()
     assert not detect(bag, out, model=other_model, rig_file=rig).reused
@@ -77,6 +83,42 @@ def test_a_moved_bag_keeps_its_results_and_another_does_not_take_them(bag, out, 
     assert moved.run.bag_path == str(tmp_path / "archive" / "drive")
 
 
+def test_another_drive_at_the_same_path_gets_results_of_its_own(bag, out, model, tmp_path):
+    (detect(bag, out, model=model).folder / "events.csv").write_text(CORRECTED)
+    before = files_in(out / "drive")
+    bag.rename(tmp_path / "archived")
+    second = detect(write_drive(bag, 16, turn=-0.3), out, model=model)
+    assert labels_of(second) == ["right_turn", "stop"] and files_in(out / "drive") == before
+    assert labels_of(detect(tmp_path / "archived", out, model=model)) == ["u_turn"]
+
+
+def test_a_renamed_or_copied_bag_keeps_its_corrections_and_counts_once(bag, out, model):
+    (detect(bag, out, model=model).folder / "events.csv").write_text(CORRECTED)
+    write_drive(bag.with_name("other"), 16, turn=-0.3)
+    shutil.copytree(bag.rename(bag.with_name("monday")), bag.with_name("monday-backup"))
+    printed = run("detect", bag.parent, "--out", out, "--model", model.folder, "--workers=1")
+    assert "monday-backup is a copy of" in printed
+    assert sorted(path.name for path in out.iterdir()) == ["drive", "fleet.html", "other"]
+    assert [hit.label for hit in find_events([out], Query(["goal"]))] == ["u_turn", "right_turn"]
+    assert (out / "fleet.html").read_text().count("/report.html") == 2
+
+
+def test_bags_that_differ_only_in_the_middle_are_two_recordings(tmp_path):
+    for name, middle in (("a.mcap", b"a"), ("b.mcap", b"b")):
+        (tmp_path / name).write_bytes(bytes(1 << 20) + middle + bytes(1 << 20))
+    assert recording_key(tmp_path / "a.mcap") != recording_key(tmp_path / "b.mcap")
+
+
+def test_runs_that_planned_one_name_end_in_two_folders(bag, out, model, tmp_path):
+    bags = bag, write_drive(tmp_path / "b" / "drive", 16, turn=-0.3)
+    slots = [Store(out).slot_for(item, recording_key(item)) for item in bags]
+    assert slots[0].folder == slots[1].folder
+    with ThreadPoolExecutor(2) as pool:
+        left, right = pool.map(run_job, [Job(slot, model) for slot in slots])
+    assert labels_of(read_results(left.folder))[0] == "left_turn"
+    assert labels_of(read_results(right.folder))[0] == "right_turn"
+
+
 def test_what_a_person_wrote_outlasts_any_rerun(bag, out, model, other_model):
     folder = detect(bag, out, model=model).folder
     theirs = {
@@ -91,17 +133,19 @@ def test_what_a_person_wrote_outlasts_any_rerun(bag, out, model, other_model):
 
     results = detect(bag, out, model=other_model)
     assert results.run.renamed == {"events.csv": "events.new.csv", "labels.eaf": "labels.new.eaf"}
-    assert read_events(folder / "events.csv")[0][:5] == (1.5, 3, "goal", "u_turn", 1)
-    with pytest.raises(StressFusionError, match="have each been edited"):
-        labels_of(results)
+    assert results.events[0][:5] == (1.5, 3, "goal", "u_turn", 1)
     assert "left_turn" not in (folder / "events.new.csv").read_text()
 
-    (folder / "events.new.csv").write_bytes(theirs.setdefault("events.new.csv", b"mine too"))
+    (folder / "events.new.csv").write_bytes(
+        theirs.setdefault("events.new.csv", theirs["events.csv"])
+    )
     detect(bag, out, model=model)
     assert "left_turn" in (folder / "events.new2.csv").read_text()
     assert files_in(folder).items() >= theirs.items()
 
     (folder / "events.csv").unlink()
+    assert labels_of(detect(bag, out, model=model)) == ["u_turn"]
+    (folder / "events.new.csv").unlink()
     assert labels_of(detect(bag, out, model=model)) == ["left_turn", "stop"]
     assert not (folder / "events.new2.csv").exists()
 
@@ -133,7 +177,7 @@ def test_a_redo_that_fails_at_any_move_is_mended_by_a_rerun(
 ):
     for folder in (out, out.with_name("calm")):
         detect(bag, folder, model=model)
-        (folder / "drive" / "events.csv").write_text("mine")
+        (folder / "drive" / "events.csv").write_text(CORRECTED)
     detect(bag, out.with_name("calm"), model=other_model)
     moves, replace = iter(range(100)), Path.replace
 
@@ -146,5 +190,6 @@ def test_a_redo_that_fails_at_any_move_is_mended_by_a_rerun(
         patch.setattr(Path, "replace", move)
         patch.setattr(Path, "rename", move)
         detect(bag, out, model=other_model)
+    assert labels_of(read_results(out / "drive")) == ["u_turn"]
     detect(bag, out, model=other_model)
     assert files_in(out) == files_in(out.with_name("calm"))

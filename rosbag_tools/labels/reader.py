@@ -1,23 +1,23 @@
-"""Labels in CSV and ELAN files."""
+"""Reading labels from CSV and ELAN files, as `detect` wrote them or as people did."""
 
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from rosbag_tools.bags.parts import bag_name, storage_files
 from rosbag_tools.labels import elan, hdd_tiers
-from rosbag_tools.tables.reader import Table, key_of, read_table, split_unit
-from rosbag_tools.tables.writer import write_table
+from rosbag_tools.labels.drafts import Draft
+from rosbag_tools.tables.reader import Row, Table, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
-from stress_fusion.files import write_text
 from stress_fusion.labels import BACKGROUND, LAYERS, Span
 from stress_fusion.spelling import suggest
 
 OVERHANG_S = 1.0
 """A label may reach this far past either end of the recording, and is then cut to it."""
 MAX_REPORTED = 10
+DRAFT_PROPERTY = "stress_fusion.draft"
 
 Layers = Mapping[str, Collection[str]]
 
@@ -25,7 +25,41 @@ _START = ("start_s", "start", "start_time", "start_sec", "begin", "begin_time", 
 _END = ("end_s", "end", "end_time", "end_sec", "stop_time", "to", "end_ms")
 _LAYER = ("layer", "tier")
 _LABEL = ("label", "annotation", "class", "event")
+_DETAILS = ("confidence", "x1", "y1", "x2", "y2", "track", "range_m")
 _SECONDS_PER = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "msec": 1e-3, "min": 60}
+
+
+class EventRow(NamedTuple):
+    """One event. Times are since the bag's start; the object is as at its most confident tick."""
+
+    start_s: float
+    end_s: float
+    layer: str
+    label: str
+    confidence: float = 1.0
+    """What a person added is certain."""
+    x1: float | None = None
+    y1: float | None = None
+    x2: float | None = None
+    y2: float | None = None
+    track: int | None = None
+    range_m: float | None = None
+
+    @property
+    def span(self) -> Span:
+        """The event as a label."""
+        return Span(*self[:4])
+
+
+class LabelFile(NamedTuple):
+    """What a label file holds."""
+
+    rows: list[EventRow]
+    """By time."""
+    is_from_detect: bool
+    """Whether it has the columns of ``events.csv``."""
+    draft: Draft | None
+    """The draft that an ELAN file says that it began as."""
 
 
 class _Entry(NamedTuple):
@@ -36,31 +70,50 @@ class _Entry(NamedTuple):
     end_s: float
     layer: str
     label: str
+    details: Mapping[str, Any] = {}
+    """The further fields of an `EventRow`."""
 
 
-def read_labels(
+def read_label_file(
     path: Path, duration_s: float | None = None, layers: Layers = LAYERS, *, allow_new: bool = False
-) -> list[Span]:
-    """The labels in a CSV or ``.eaf`` file, by time. An error names every wrong row.
+) -> LabelFile:
+    """Read a CSV or ``.eaf`` file. An error names every wrong row.
 
     `layers` are the labels that there may be, and `duration_s` is the recording's. Rows that say
     ``background`` are passed over unless it is among them. With `allow_new`, a layer takes any
     further label.
     """
-    is_elan = path.suffix.lower() == ".eaf"
+    if path.suffix.lower() == ".eaf":
+        document = elan.read_annotations(path)
+        entries = _elan_entries(path, document, layers)
+        file = LabelFile([], False, Draft.from_json(document.properties.get(DRAFT_PROPERTY)))
+    else:
+        names = {*_START, *_END, *_LAYER, *_LABEL}
+        table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) in names)
+        entries = _csv_entries(table)
+        file = LabelFile([], {"confidence", "range_m"} <= set(map(key_of, table.columns)), None)
     keeps_background = any(BACKGROUND in labels for labels in layers.values())
-    spans, problems = [], []
-    for entry in _elan_entries(path, layers) if is_elan else _csv_entries(path):
+    problems = []
+    for entry in entries:
         try:
             if key_of(entry.label) != BACKGROUND or keeps_background:
-                spans.append(Span(*_times(entry, duration_s), *_names(entry, layers, allow_new)))
+                span = *_times(entry, duration_s), *_names(entry, layers, allow_new)
+                file.rows.append(EventRow(*span, **entry.details))
         except StressFusionError as error:
             problems.append(f"{entry.where}: {error}")
     if problems:
         more = len(problems) - MAX_REPORTED
         rest = f"\nAnd {more} more." if more > 0 else ""
         raise StressFusionError("\n".join(problems[:MAX_REPORTED]) + rest)
-    return sorted(spans)
+    file.rows.sort(key=lambda row: row.span)
+    return file
+
+
+def read_labels(
+    path: Path, duration_s: float | None = None, layers: Layers = LAYERS, *, allow_new: bool = False
+) -> list[Span]:
+    """Like `read_label_file`, for the spans alone."""
+    return [row.span for row in read_label_file(path, duration_s, layers, allow_new=allow_new).rows]
 
 
 def with_new_labels(declared: Iterable[str], layers: Layers = LAYERS) -> dict[str, tuple[str, ...]]:
@@ -74,75 +127,24 @@ def with_new_labels(declared: Iterable[str], layers: Layers = LAYERS) -> dict[st
     return result
 
 
-def write_labels_csv(path: Path, spans: Iterable[Span], *, overwrite: bool = False) -> None:
-    """Write ``start_s,end_s,layer,label``, to the millisecond."""
-    rows = [(round(float(a), 3), round(float(b), 3), *names) for a, b, *names in sorted(spans)]
-    write_table(path, Span._fields, rows, overwrite=overwrite)
-
-
-def write_eaf(
-    path: Path,
-    spans: Iterable[Span],
-    layers: Layers = LAYERS,
-    *,
-    media: str | None = None,
-    overwrite: bool = False,
-) -> None:
-    """Write a tier for each layer, with its labels to choose from, to the millisecond.
-
-    `media` names a video beside the file, which starts when the recording does.
-    """
-    vocabularies = {layer: list(labels) for layer, labels in layers.items()}
-    ends_ms: dict[str, list[int]] = {layer: [0] for layer in layers}
-    annotations = []
-    for start_s, end_s, layer, label in sorted(spans):
-        start_ms, end_ms = max(0, round(start_s * 1000)), max(0, round(end_s * 1000))
-        if label not in vocabularies.setdefault(layer, []):
-            vocabularies[layer].append(label)
-        # ELAN allows no overlap within a tier, so a label takes the first that is free.
-        ends = ends_ms.setdefault(layer, [0])
-        free = next((i for i, busy_ms in enumerate(ends) if busy_ms <= start_ms), len(ends))
-        ends[free : free + 1] = [end_ms]
-        annotations.append(elan.Annotation(_tier(layer, free), start_ms, end_ms, label))
-    tiers = {_tier(layer, i): layer for layer, ends in ends_ms.items() for i in range(len(ends))}
-    write_text(path, elan.document(tiers, vocabularies, annotations, media), overwrite=overwrite)
-
-
-def find_labels(bag_path: Path) -> Path | None:
-    """The label file that belongs to a bag: in its folder, or beside a file and named after it."""
-    folder = bag_path if bag_path.is_dir() else bag_path.parent
-    files = {file.name.lower(): file for file in sorted(folder.iterdir()) if file.is_file()}
-    name = bag_name(bag_path).lower()
-    choices = [[f"{name}.labels.csv", f"{name}.labels.eaf", f"{name}.eaf"]]
-    if bag_path.is_dir() or len(storage_files(folder)) == 1:
-        elan_files = [key for key in files if key.endswith(".eaf") and not key.startswith(".")]
-        choices = [[*choices[0], "labels.csv", *elan_files], ["events.csv"]]
-    for names in choices:
-        found = [files[key] for key in dict.fromkeys(names) if key in files]
-        if len(found) > 1:
-            raise StressFusionError(
-                f"{bag_path} has several label files: {', '.join(file.name for file in found)}. "
-                "Keep only the one that you corrected, or name it on the command line."
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def _tier(layer: str, number: int) -> str:
-    return f"{layer} {number + 1}" if number else layer
-
-
-def _csv_entries(path: Path) -> Iterator[_Entry]:
-    names = {*_START, *_END, *_LAYER, *_LABEL}
-    table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) in names)
+def _csv_entries(table: Table) -> Iterator[_Entry]:
     edges = table.require(*_START), table.require(*_END)
     label, layer = table.require(*_LABEL), table.find(*_LAYER)
     scales = [_seconds_per_unit(table, column) for column in edges]
+    further = {key_of(x): i for i, x in enumerate(table.columns) if key_of(x) in _DETAILS}
     for row in table.rows:
         start_s, end_s = (table.seconds(row, i) * k for i, k in zip(edges, scales, strict=True))
         named_layer = "" if layer is None else row.cells[layer]
-        yield _Entry(table.where(row), start_s, end_s, named_layer, row.cells[label])
+        details = dict(_details(table, row, further))
+        yield _Entry(table.where(row), start_s, end_s, named_layer, row.cells[label], details)
+
+
+def _details(table: Table, row: Row, columns: Mapping[str, int]) -> Iterator[tuple[str, float]]:
+    """A person's own column of such a name may hold words, which are passed over."""
+    for name, column in columns.items():
+        with suppress(StressFusionError):
+            if not math.isnan(number := table.number(row, column)):
+                yield name, int(number) if name == "track" else number
 
 
 def _seconds_per_unit(table: Table, column: int) -> float:
@@ -153,9 +155,8 @@ def _seconds_per_unit(table: Table, column: int) -> float:
     return _SECONDS_PER.get(unit, 1)
 
 
-def _elan_entries(path: Path, layers: Layers) -> Iterator[_Entry]:
-    tiers, annotations, _ = elan.read_annotations(path)
-    annotations = [item for item in annotations if item.text]
+def _elan_entries(path: Path, document: elan.Document, layers: Layers) -> Iterator[_Entry]:
+    tiers, annotations = document.tiers, [item for item in document.annotations if item.text]
     is_hdd = hdd_tiers.is_hdd(tiers)
     layer_of = {tier: _layer_of_tier(tier, layers) for tier in tiers}
     every_label = {label for labels in layers.values() for label in labels}

@@ -1,0 +1,111 @@
+"""The recordings that a `dataset` command names, with their labels read and checked."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from rosbag_tools.bags import Bag, find_bags, rig_for
+from rosbag_tools.bags.definitions import msg_files_in
+from rosbag_tools.datasets import hdd_arrays
+from rosbag_tools.datasets.encoding import BagOrigin, Origin
+from rosbag_tools.datasets.labelling import LabelFinder, by_layer
+from rosbag_tools.datasets.request import Request
+from rosbag_tools.detection import detect
+from rosbag_tools.labels.drafts import Draft, digest_of_spans
+from rosbag_tools.labels.reader import OVERHANG_S
+from rosbag_tools.labels.truth import Labels
+from rosbag_tools.results.clip_source import clip_source
+from rosbag_tools.results.identity import RecordingIndex, recording_key
+from stress_fusion.digests import digest_of_files
+from stress_fusion.errors import Notify
+from stress_fusion.labels import UNKNOWN, Span
+from stress_fusion.training.dataset import Recording, RecordingInfo
+
+
+class Candidate(NamedTuple):
+    """One recording, before it is encoded."""
+
+    name: str
+    origin: Origin
+    info: RecordingInfo
+    stored: Recording | None
+    """What the dataset has of it so far."""
+    labels: Labels | None = None
+    """None for HDD's arrays, whose `info` says what is annotated."""
+
+
+def candidates(
+    paths: Sequence[Path], request: Request, stored: RecordingIndex[Recording], notify: Notify
+) -> Iterator[tuple[Path, Callable[[], Candidate]]]:
+    """Each recording's path, with a function that reads it, and may raise."""
+    arrays = [path for path in paths if hdd_arrays.is_benchmark(path)]
+    bags = find_bags(path for path in paths if path not in arrays)
+    finder = LabelFinder(request.label_files, bags, request.layers)
+    msg_files = tuple(file.resolve() for file in request.msg_files)
+    definitions = tuple(digest_of_files([path]) for path in msg_files_in(msg_files))
+
+    def read_bag(path: Path) -> Candidate:
+        with Bag(path, msg_files) as bag:
+            key = recording_key(bag.path)
+            before = stored.get(key, bag.path)
+            rig = rig_for(bag, request.rig_file, lambda note: notify(f"{bag.name}: {note}"))
+            labels = finder.find(path, bag, key, partial(_redraft, path, before, request, notify))
+            source = clip_source(bag)
+        info = RecordingInfo(
+            source=str(path.resolve()),
+            source_key=key,
+            start_ns=bag.start_ns,
+            runs=[],
+            spans=labels.spans + _beyond_draft(labels, bag.duration_s),
+            labels_key=digest_of_spans(labels.spans),
+            clip_of=source.key if source else "",
+            group=source.name if source else "",
+        )
+        origin = BagOrigin(path.resolve(), rig, msg_files, definitions)
+        return Candidate(bag.name, origin, info, before, labels)
+
+    def read_session(session: hdd_arrays.Session) -> Candidate:
+        info = RecordingInfo(
+            source=str(session.path),
+            spans=session.spans(),
+            source_key=session.key,
+            start_ns=0,
+            runs=[],
+            annotated={"goal": list(hdd_arrays.CLASSES)},
+        )
+        return Candidate(session.name, session, info, stored.get(info.source_key))
+
+    for root in arrays:
+        for session in hdd_arrays.sessions(root.resolve()):
+            yield session.path, partial(read_session, session)
+    for path in bags:
+        yield path, partial(read_bag, path)
+
+
+def _redraft(
+    bag: Path, stored: Recording | None, request: Request, notify: Notify, labels: Labels
+) -> list[Draft]:
+    """The draft that a copy of ``events.csv`` began as, which only a new run can tell."""
+    if stored and stored.info.labels_key == digest_of_spans(labels.spans):
+        return []
+    notify(f"Running `detect` to see if {labels.path} was corrected. --labels RESULTS saves that.")
+    with TemporaryDirectory(prefix="stress_fusion-") as out:
+        return detect(
+            bag,
+            out,
+            rig_file=request.rig_file,
+            model=request.model,
+            runtime=request.runtime,
+            msg_files=request.msg_files,
+        ).drafts
+
+
+def _beyond_draft(labels: Labels, duration_s: float) -> list[Span]:
+    """What was recorded after the draft was made is unknown, because nobody has seen it."""
+    if labels.draft is None:
+        return []
+    seen_s = max([labels.draft.duration_s, *(row.end_s for row in labels.rows)])
+    layers = by_layer(labels.covered) if duration_s > seen_s + OVERHANG_S else {}
+    return [Span(seen_s, duration_s, layer, UNKNOWN) for layer in layers]

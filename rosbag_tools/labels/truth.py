@@ -1,0 +1,114 @@
+"""The one rule for which labels count: only what a person gave or confirmed is truth.
+
+A correction in the results comes first, then a file that lies with the bag. A file that says
+just what a model drafted is no truth, wherever it is.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from rosbag_tools.labels.drafts import Draft, digest_of_spans
+from rosbag_tools.labels.reader import EventRow, LabelFile, read_label_file
+from stress_fusion.errors import StressFusionError
+from stress_fusion.labels import UNKNOWN, Span
+
+EVENTS_FILE, ELAN_FILE, LABELS_FILE = "events.csv", "labels.eaf", "labels.csv"
+Read = Callable[[Path], LabelFile]
+read_any: Read = partial(read_label_file, allow_new=True)
+
+
+class Labels(NamedTuple):
+    """A recording's labels, and where they come from."""
+
+    path: Path
+    rows: list[EventRow]
+    is_truth: bool
+    draft: Draft | None
+    """The draft that they are, or began as."""
+    is_unchecked: bool = False
+    """Whether they began as a draft that is not at hand, and so may be untouched."""
+
+    @property
+    def spans(self) -> list[Span]:
+        """The rows without their confidences and objects."""
+        return [row.span for row in self.rows]
+
+    @property
+    def covered(self) -> list[str]:
+        """Each ``layer.label`` that was looked for: all that was drafted, and all that occurs."""
+        occurring = {f"{row.layer}.{row.label}" for row in self.rows if row.label != UNKNOWN}
+        return sorted(occurring.union(self.draft.labels if self.draft else ()))
+
+
+def judge(
+    path: Path, drafts: Sequence[Draft], began_as: Draft | None = None, read: Read = read_any
+) -> Labels:
+    """Read a label file, and compare it with its recording's drafts, of which the last is new."""
+    file = read(path)
+    began_as = file.draft or began_as or (drafts[-1] if file.is_from_detect and drafts else None)
+    digest = digest_of_spans(row.span for row in file.rows)
+    # A person's own file without rows says that nothing happens, even if a model agrees.
+    candidates = [began_as, *drafts] if began_as else drafts if file.rows else []
+    if same := next((draft for draft in candidates if draft.digest == digest), None):
+        return Labels(path, file.rows, False, same)
+    return Labels(path, file.rows, True, began_as, file.is_from_detect and not began_as)
+
+
+def choose(edited: Sequence[Labels], with_bag: Callable[[], Labels | None]) -> Labels | None:
+    """The correction among the files edited in the results, else the file with the bag."""
+    corrections = [labels for labels in edited if labels.is_truth]
+    if any(labels.spans != corrections[0].spans for labels in corrections):
+        raise StressFusionError(
+            f"{' and '.join(str(labels.path) for labels in corrections)} have each been edited. "
+            "Keep the one that counts, move the rest away, and run `detect` again."
+        )
+    return corrections[0] if corrections else with_bag()
+
+
+class FilesWithBags:
+    """Finds the label file that lies with a bag. It lists a folder once, for all its bags."""
+
+    def __init__(self) -> None:
+        self._label_files = cache(_label_files)
+        self._has_one_bag = cache(_has_one_bag)
+
+    def find(self, bag: Path) -> Path | None:
+        """The file in the bag's own folder, or beside a bag file and named after it."""
+        folder = bag if bag.is_dir() else bag.parent
+        if not (files := self._label_files(folder)):
+            return None
+        from rosbag_tools.bags.parts import bag_name  # It loads the bag readers, which is slow.
+
+        name = bag_name(bag).lower()
+        choices = [[f"{name}.labels.csv", f"{name}.labels.eaf", f"{name}.eaf"]]
+        if folder == bag or self._has_one_bag(folder):
+            elan_files = [key for key in files if key.endswith(".eaf")]
+            choices = [[*choices[0], LABELS_FILE, *elan_files], [EVENTS_FILE]]
+        for names in choices:
+            found = [files[key] for key in dict.fromkeys(names) if key in files]
+            if len(found) > 1:
+                raise StressFusionError(
+                    f"{bag} has several label files: {', '.join(found)}. "
+                    "Keep only the one that you corrected, or name it on the command line."
+                )
+            if found:
+                return folder / found[0]
+        return None
+
+
+def _label_files(folder: Path) -> dict[str, str]:
+    """The names that may be labels, by their lower case."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if name[0] != ".")  # noqa: PTH208
+    except OSError:
+        return {}
+    return {x.lower(): x for x in names if x.lower().endswith((".eaf", LABELS_FILE, EVENTS_FILE))}
+
+
+def _has_one_bag(folder: Path) -> bool:
+    from rosbag_tools.bags.parts import storage_files
+
+    return len(storage_files(folder)) == 1
