@@ -1,4 +1,4 @@
-"""What every network is."""
+"""The base class of the networks that run tick by tick."""
 
 from collections.abc import Mapping, Sequence
 

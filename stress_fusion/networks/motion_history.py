@@ -1,4 +1,4 @@
-"""What the last seconds of speed and yaw rate say, as numbers that a small network can use.
+"""Fixed features of the last seconds of speed and yaw rate, for a small network to read.
 
 A turn shows in the heading's change and a lane change in the sideways shift, but they differ
 fiftyfold in yaw rate, and a lane change may ride on a bend. Fixed filters bring both out, so that
@@ -27,7 +27,7 @@ def _heading_filters() -> Tensor:
 
 
 def _shift_filters() -> Tensor:
-    """Columns that give headings away from the road's, taken to bend evenly."""
+    """Columns that give the heading relative to the road, assuming that it bends evenly."""
     age = torch.arange(HISTORY_TICKS - 1, -1, -1)
     columns = []
     for ticks in _SHIFT_TICKS:

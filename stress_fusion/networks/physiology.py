@@ -15,7 +15,7 @@ class PhysiologyNetwork(StreamingNetwork):
     centre: Tensor
     scale: Tensor
     taught: Tensor
-    """For each head, whether the training data had any of its signals. If not, it says NaN."""
+    """For each head, whether the training data had any of its signals. If not, its logit is NaN."""
 
     def __init__(
         self, labels: Mapping[str, Sequence[str]], shapes: Shapes, encoder: str = "physiology"

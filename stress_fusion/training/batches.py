@@ -40,7 +40,7 @@ class Segment(NamedTuple):
     start: int
     stretch: slice
     fresh: bool
-    """Whether the state starts at zero."""
+    """Whether the network's state starts at zero."""
 
 
 class Sampler:
@@ -56,7 +56,7 @@ class Sampler:
                 ticks = stretch.start + np.flatnonzero(source.taught[stretch])
                 if len(ticks):
                     self._choices.append((source, slice(stretch.start, int(ticks[-1]) + 1)))
-                    # A drive that is walked through fills as many segments as it is long.
+                    # With carried state a long stretch fills more segments, so it is drawn less.
                     share = 1 / (ticks[-1] + 1 - stretch.start) if training.carry_state else 1
                     weights.append(source.weight * len(ticks) * share)
         self._shares = np.cumsum(weights) / np.sum(weights)

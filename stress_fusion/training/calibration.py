@@ -11,7 +11,7 @@ from stress_fusion.labels import is_exclusive
 from stress_fusion.model.manifest import LayerSpec
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.episodes import Episode
-from stress_fusion.training.evaluation.metrics import event_scores
+from stress_fusion.training.evaluation.metrics import Prediction, event_scores
 from stress_fusion.training.evaluation.predictions import prediction_from
 from stress_fusion.training.losses import label_loss
 from stress_fusion.training.recipe import LayerRecipe
@@ -24,16 +24,10 @@ _PRIOR = 5.0
 _STARTS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def with_fields(spec: LayerSpec, fields: Mapping[str, Mapping[str, Any]]) -> LayerSpec:
+def _with_fields(spec: LayerSpec, fields: Mapping[str, Mapping[str, Any]]) -> LayerSpec:
     """A layer with some fields of its labels changed."""
     labels = {name: x.model_copy(update=fields.get(name, {})) for name, x in spec.labels.items()}
     return spec.model_copy(update={"labels": labels})
-
-
-def with_fixed(spec: LayerSpec, recipe: LayerRecipe) -> LayerSpec:
-    """A layer with whatever its recipe fixes."""
-    spec = with_fields(spec, {label: recipe.fixed(label) for label in spec.labels})
-    return spec.model_copy(update={"temperature": recipe.temperature or spec.temperature})
 
 
 def calibrate(
@@ -44,16 +38,20 @@ def calibrate(
     keep_temperature: bool = False,
 ) -> LayerSpec:
     """Fit what the recipe does not fix, given the layer's logits for some episodes."""
-    spec = with_fixed(spec, recipe)
-    predictions = [prediction_from(episode, {layer: spec}, {layer: x}) for episode, x in runs]
-    counts = event_scores(predictions, {layer: list(spec.labels)})
+    spec = _with_fields(spec, {label: recipe.fixed(label) for label in spec.labels})
+    spec = spec.model_copy(update={"temperature": recipe.temperature or spec.temperature})
+
+    def predictions(spec: LayerSpec) -> list[Prediction]:
+        return [prediction_from(episode, {layer: spec}, {layer: x}) for episode, x in runs]
+
+    counts = event_scores(predictions(spec), {layer: list(spec.labels)})
     fitted = [label for (_, label), events in counts.items() if events.true >= MIN_EVENTS]
     if not fitted:
         return spec
     free = [label for label in fitted if "bias" not in recipe.fixed(label)]
     spec = _fit_logits(layer, spec, runs, free, not (keep_temperature or recipe.temperature))
     free = [label for label in fitted if "start" not in recipe.fixed(label)]
-    return _fit_thresholds(layer, spec, recipe, runs, free) if free else spec
+    return _fit_thresholds(layer, spec, recipe, predictions(spec), free) if free else spec
 
 
 def _fit_logits(
@@ -87,7 +85,7 @@ def _fit_logits(
     optimiser.step(objective)
     values = (start + free * shift).tolist()
     biases = dict(zip(spec.labels, values[1 + len(background) :], strict=True))
-    spec = with_fields(spec, {label: {"bias": round(biases[label], 3)} for label in labels})
+    spec = _with_fields(spec, {label: {"bias": round(biases[label], 3)} for label in labels})
     return spec.model_copy(update={"temperature": round(float(np.exp(values[0])), 3)})
 
 
@@ -95,18 +93,17 @@ def _fit_thresholds(
     layer: str,
     spec: LayerSpec,
     recipe: LayerRecipe,
-    runs: Sequence[tuple[Episode, Array]],
+    predictions: Sequence[Prediction],
     labels: Sequence[str],
 ) -> LayerSpec:
     def fields(label: str, start: float) -> dict[str, float]:
         return {"start": start, "end": min(start, recipe.fixed(label).get("end", start / 2))}
 
-    predictions = [prediction_from(episode, {layer: spec}, {layer: x}) for episode, x in runs]
     merits: dict[str, list[float]] = {label: [] for label in labels}
     for start in _STARTS:
-        trial = {layer: with_fields(spec, {label: fields(label, start) for label in labels})}
+        trial = {layer: _with_fields(spec, {label: fields(label, start) for label in labels})}
         trials = [item._replace(layers=trial) for item in predictions]
         for (_, label), events in event_scores(trials, {layer: labels}).items():
             # Moving a threshold has to gain more than a lucky event or two would.
             merits[label].append(events.f1 - abs(start - spec.labels[label].start) / events.true)
-    return with_fields(spec, {x: fields(x, _STARTS[int(np.argmax(merits[x]))]) for x in labels})
+    return _with_fields(spec, {x: fields(x, _STARTS[int(np.argmax(merits[x]))]) for x in labels})

@@ -45,15 +45,13 @@ class FeatureStream:
         )
         self.blanked = [item.partition(".")[2] for item in view.drop if item.startswith(f"{name}.")]
         self._blanks = np.zeros(recording.info.features[name].size, np.float32)
-        if self.blanked:
+        for field in self.blanked:
             layout = build_encoder(recording.info.features[name].spec).layout
-            for field in self.blanked:
-                if field not in (layout.names or ()):
-                    raise StressFusionError(
-                        f"The {name} encoder has no field '{field}'. It has: "
-                        f"{', '.join(layout.names or ())}."
-                    )
-                fields(self._blanks, layout)[field] = np.nan
+            if field not in (names := layout.names or ()):
+                raise StressFusionError(
+                    f"The {name} encoder has no field '{field}'. It has: {', '.join(names)}."
+                )
+            fields(self._blanks, layout)[field] = np.nan
 
     def values(self, rows: Array) -> Array:
         """The values of some rows in the precision that they are stored in; NaN for row -1."""
@@ -70,10 +68,8 @@ class FeatureStream:
 
     def feature(self, row: int) -> Feature:
         """One row as its encoder gave it."""
-        stored = self._recording.features(self._name)[row]
-        return Feature(
-            int(stored["tick"]), int(stored["stamp_ns"]), stored["values"] + self._blanks
-        )
+        tick, stamp_ns, values = self._recording.features(self._name)[row]
+        return Feature(int(tick), int(stamp_ns), values + self._blanks)
 
 
 class Episode:

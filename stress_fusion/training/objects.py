@@ -23,22 +23,22 @@ def object_targets(marks: Array | None, observation: Observation) -> dict[str, A
     if marks is not None and len(tracks):
         targets[:, : len(tracks)] = 0
         for kind, x_m, y_m, role in marks[np.isfinite(marks[:, 0])].tolist():
-            misfit = _misfit(tracks, int(kind), x_m, y_m)
-            if misfit.min() < 1:
-                targets[:, misfit.argmin()] = bool(int(role) & CAUSE), bool(int(role) & ATTENDED)
+            distances = _distances(tracks, int(kind), x_m, y_m)
+            if distances.min() < 1:
+                targets[:, distances.argmin()] = bool(int(role) & CAUSE), bool(int(role) & ATTENDED)
         if "camera" not in observation.present:
             targets[1] = np.nan
     return {"cause_objects": targets[0], "attention_objects": targets[1]}
 
 
-def _misfit(tracks: Array, kind: int, x_m: float, y_m: float) -> Array:
-    """Below 1 for a track that may be this object. A camera errs mostly along its line of sight."""
+def _distances(tracks: Array, kind: int, x_m: float, y_m: float) -> Array:
+    """To each track, where below 1 is a match. A camera errs mostly along its line of sight."""
     range_m = max(float(np.hypot(x_m, y_m)), 1.0)
     gap_x, gap_y = tracks["state"][:, 0] - x_m, tracks["state"][:, 1] - y_m
     along, across = (gap_x * x_m + gap_y * y_m) / range_m, (gap_y * x_m - gap_x * y_m) / range_m
     by_camera = tracks["lidar_rate"] < 0.5
     slack = 1 + (SIGN <= kind < OBSTACLE)
-    misfit = np.hypot(
+    distances = np.hypot(
         along / (2.5 + 0.35 * range_m * by_camera), across / (1.3 + 0.08 * range_m * by_camera)
     )
-    return np.where(COMPATIBLE_KINDS[tracks["kind"], kind], misfit / slack, np.inf)
+    return np.where(COMPATIBLE_KINDS[tracks["kind"], kind], distances / slack, np.inf)

@@ -24,26 +24,11 @@ from stress_fusion.training.targets import (
     truth,
 )
 
-
-class Method(NamedTuple):
-    """Where in ``stress_fusion`` a `StressMethod` is, its usual recipe, and its encoders' kinds."""
-
-    target: str
-    recipe: str
-    kinds: tuple[str, ...]
-
-
 STRESS_METHODS = {
-    "physiology": Method(
-        "training.stress.physiology:PhysiologyMethod", "stress-physiology", ("physiology",)
-    ),
-    "stress_paper": Method(
-        "papers.stress.study:Study",
-        "stress-paper",
-        ("cabin_video", "audio_spectrum", "physiology_spectrum"),
-    ),
+    "physiology": ("training.stress.physiology:PhysiologyMethod", "stress-physiology"),
+    "stress_paper": ("papers.stress.study:Study", "stress-paper"),
 }
-"""The architectures that have a training method of their own."""
+"""The architectures that have a `StressMethod`: where in the package it is, and its recipe."""
 
 
 class Plan(NamedTuple):
@@ -144,7 +129,7 @@ def _fine_tuned(
         if network.architecture not in STRESS_METHODS:
             recipes[name] = NetworkRecipe(new_layers=not recipes)
         elif network.layers.keys() & annotated:
-            own = STRESS_METHODS[network.architecture].recipe
+            _, own = STRESS_METHODS[network.architecture]
             notify(f"The {name} network is kept as it is. Train it with --recipe {own}.")
     return recipes
 
@@ -222,13 +207,13 @@ def hold_out(recordings: Sequence[Recording], share: float) -> list[Recording]:
     def labelled(spans: Iterable[Span]) -> Counter[tuple[str, str]]:
         return Counter((span.layer, span.label) for span in spans if span.label != UNKNOWN)
 
-    left = labelled(x for item in recordings if item.info.split == "train" for x in item.info.spans)
+    left = labelled(span for item in recordings for span in item.info.spans)
     result = []
     for recording in recordings:
         spans, times_s = recording.info.spans, recording.times_s
         cut_s = float(times_s[int((len(times_s) - 1) * (1 - share))])
         held = labelled(span for span in spans if span.end_s > cut_s)
-        if recording.info.split != "train" or not held or any(left[k] <= held[k] for k in held):
+        if not held or any(left[k] <= held[k] for k in held):
             result.append(recording)
             continue
         left -= held

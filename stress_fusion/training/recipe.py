@@ -16,11 +16,13 @@ DEFAULT_RECIPE = "fine-tune"
 DEFAULT_BASE = "default"
 
 
-class _Part(BaseModel):
+class RecipePart(BaseModel):
+    """Settings that refuse unknown keys, and numbers that are not finite."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class View(_Part):
+class View(RecipePart):
     """A recording as a vehicle with fewer or slower sensors would have seen it."""
 
     drop: list[str] = []
@@ -32,7 +34,7 @@ class View(_Part):
     weight: float = Field(default=1.0, gt=0)
 
 
-class LabelRecipe(_Part):
+class LabelRecipe(RecipePart):
     """Fields of a label in the manifest. One that is given here is not fitted."""
 
     needs: list[list[str]] | None = None
@@ -43,7 +45,7 @@ class LabelRecipe(_Part):
     gap_ticks: int | None = Field(default=None, ge=1)
 
 
-class LayerRecipe(_Part):
+class LayerRecipe(RecipePart):
     """One head of a network."""
 
     weight: float = Field(default=1.0, ge=0)
@@ -57,7 +59,7 @@ class LayerRecipe(_Part):
         return {key: value for part in parts for key, value in part if value is not None}
 
 
-class NetworkRecipe(_Part):
+class NetworkRecipe(RecipePart):
     """One network. Without an architecture, it goes on from the base model's of this name."""
 
     architecture: str | None = None
@@ -69,7 +71,7 @@ class NetworkRecipe(_Part):
     """Whether it takes on the data's layers that no other network has."""
 
 
-class Training(_Part):
+class Training(RecipePart):
     """How each network is trained."""
 
     steps: int = Field(default=1000, ge=1)
@@ -111,7 +113,7 @@ class Training(_Part):
         return self
 
 
-class Recipe(_Part):
+class Recipe(RecipePart):
     """What `train` does."""
 
     description: str = ""
@@ -143,7 +145,9 @@ def load_recipe(name: str | Path = DEFAULT_RECIPE, overrides: Iterable[str] = ()
         key, equals, text = override.partition("=")
         if not equals:
             raise StressFusionError(f"'{override}' is not KEY=VALUE, as in training.steps=200.")
-        _assign(content, key.strip().split("."), load_yaml(text, f"The value of {key}"))
+        is_folder = key == "base" and Path(text).is_dir()  # Its name need not be valid YAML.
+        value = text if is_folder else load_yaml(text, f"The value of {key}")
+        _assign(content, key.strip().split("."), value)
     try:
         return Recipe.model_validate(content)
     except ValidationError as error:

@@ -74,15 +74,10 @@ def train(
     report: Callable[[str, Progress], object] = lambda network, progress: None,
 ) -> Model | None:
     """Train and write a model. Under ``torchrun``, all but the first process give None."""
-    sources = [
-        item._replace(recordings=item.split("train") + item.split("validation")) for item in sources
-    ]
-    has_validation = any(item.split("validation") for item in sources)
-    if recipe.training.hold_out and not (has_validation or recipe.method):
-        sources = [
-            item._replace(recordings=planning.hold_out(item.recordings, recipe.training.hold_out))
-            for item in sources
-        ]
+    sources = [x._replace(recordings=x.split("train") + x.split("validation")) for x in sources]
+    share = recipe.training.hold_out
+    if share and not (recipe.method or any(x.split("validation") for x in sources)):
+        sources = [x._replace(recordings=planning.hold_out(x.recordings, share)) for x in sources]
     recordings = [item for source in sources for item in source.recordings]
     with (
         training_processes(device) as processes,

@@ -5,22 +5,19 @@ from operator import mul
 from statistics import fmean
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from stress_fusion.papers.stress.modules import Amodal, Autoencoder, Classifier, as_images
 from stress_fusion.training.loop import Loop, Progress, cosine
+from stress_fusion.training.recipe import RecipePart
 
 _CHUNK = 256
 _CONVOLUTIONS = (nn.Conv2d, nn.ConvTranspose2d)
 
 
-class _Schedule(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class M1Schedule(_Schedule):
+class M1Schedule(RecipePart):
     """How an autoencoder is trained."""
 
     frames: int = Field(default=20_000, ge=1)
@@ -32,7 +29,7 @@ class M1Schedule(_Schedule):
     """The rate is halved after this many epochs without a better loss."""
 
 
-class Steps(_Schedule):
+class Steps(RecipePart):
     """How M2 or M3 is trained."""
 
     steps: int = Field(default=600, ge=1)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,23 +23,21 @@ def fingerprint(module: nn.Module) -> str:
     return hashlib.sha256(safetensors.torch.save(module.state_dict())).hexdigest()[:16]
 
 
+@dataclass
 class ModuleStore:
     """The modules of one run. A file's card names its training people, and digests its inputs."""
 
-    def __init__(
-        self,
-        reuse: Sequence[Path],
-        people: Collection[str],
-        held_out: Collection[str],
-        seed: int,
-        notify: Notify,
-    ) -> None:
-        for folder in reuse:
+    reuse: Sequence[Path]
+    people: Collection[str]
+    held_out: Collection[str]
+    seed: int
+    notify: Notify
+
+    def __post_init__(self) -> None:
+        self._modules: dict[str, tuple[Any, dict[str, Any]]] = {}
+        for folder in self.reuse:
             if not any(folder.glob("m[123].*.safetensors")):
                 raise StressFusionError(f"{folder} holds no module (m1.*.safetensors) to reuse.")
-        self._reuse, self._people, self._held_out = reuse, sorted(people), set(held_out)
-        self._seed, self._notify = seed, notify
-        self._modules: dict[str, tuple[Any, dict[str, Any]]] = {}
 
     def get(
         self,
@@ -50,34 +49,32 @@ class ModuleStore:
         """A module: from this run, from a folder if it `reads` the same, or newly fitted."""
         if name not in self._modules:
             # Seeded by name, so that a module is the same whatever else is trained with it.
-            torch.manual_seed(int(short_digest(self._seed, name)[:8], 16))
+            torch.manual_seed(int(short_digest(self.seed, name)[:8], 16))
             module = build()
             reads = short_digest(reads)
             card = self._load(name, reads, module)
             if card is None:
-                card = {"format": FORMAT_VERSION, "reads": reads, "people": self._people}
-                self._notify(f"Trained {name}, to a loss of {fit(module):.3g}.")
+                card = {"format": FORMAT_VERSION, "reads": reads, "people": sorted(self.people)}
+                self.notify(f"Trained {name}, to a loss of {fit(module):.3g}.")
             self._modules[name] = module.eval(), card
         found: Module = self._modules[name][0]
         return found
 
     def _load(self, name: str, reads: str, module: nn.Module) -> dict[str, Any] | None:
-        for path in filter(
-            Path.is_file, (folder / f"{name}.safetensors" for folder in self._reuse)
-        ):
+        for path in filter(Path.is_file, (folder / f"{name}.safetensors" for folder in self.reuse)):
             tensors, card = load_tensors(path), dict(read_card(path) or {})
             if card.get("format") != FORMAT_VERSION:
                 raise StressFusionError(f"{path} is not a module that this release can read.")
             if card["reads"] != reads:
-                self._notify(f"{path} was trained on other modules or settings, so it is not used.")
+                self.notify(f"{path} was trained on other modules or settings, so it is not used.")
                 continue
-            if seen := self._held_out.intersection(card["people"]):
+            if seen := set(self.held_out).intersection(card["people"]):
                 raise StressFusionError(
                     f"{path} was trained on {min(seen)}, who is to be left out. "
                     "Reuse only modules that were trained on other people."
                 )
             module.load_state_dict(tensors)
-            self._notify(f"Reusing {path}.")
+            self.notify(f"Reusing {path}.")
             return card
         return None
 

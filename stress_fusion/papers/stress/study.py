@@ -8,7 +8,6 @@ from typing import Any, Literal, cast, get_args
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
 from stress_fusion.errors import Notify, StressFusionError
@@ -27,7 +26,7 @@ from stress_fusion.training.evaluation.leave_one_out import (
     each_person,
     mean_scores,
 )
-from stress_fusion.training.recipe import Recipe
+from stress_fusion.training.recipe import Recipe, RecipePart
 from stress_fusion.training.stress.method import StressMethod, require_examples
 
 _FUSION_NAMES = {"early": "Early", "late": "Late", "amodal": "A-modal"}
@@ -35,16 +34,14 @@ _VALIDATION_SHARE = 0.2
 _PICTURES = 6
 
 
-class Options(BaseModel):
+class Options(RecipePart):
     """A paper recipe's ``options``."""
-
-    model_config = ConfigDict(extra="forbid")
 
     m1: fitting.M1Schedule = fitting.M1Schedule()
     m2: fitting.Steps = fitting.Steps()
     m3: fitting.Steps = fitting.Steps()
     stop_after: Literal["m1", "m2", "m3"] = "m3"
-    reuse: list[Path] = []
+    reuse: tuple[Path, ...] = ()
     """Folders that `train` wrote, whose modules are taken as they are."""
     reconstructions: bool = False
     """Whether the evaluation's page shows frames, which may be of faces."""
@@ -55,6 +52,7 @@ class Options(BaseModel):
 class Study(StressMethod):
     """The paper's method, with what all folds share: the network's plan and the windows."""
 
+    encoder_kinds = ("cabin_video", "audio_spectrum", "physiology_spectrum")
     options_type = Options
 
     def __init__(self, recipe: Recipe, recordings: Sequence[Recording], notify: Notify) -> None:

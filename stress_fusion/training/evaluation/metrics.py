@@ -123,10 +123,8 @@ def average_precision(true: Array, scores: Array) -> float:
 
 def annotated_truth(recording: Recording, layer: str, label: str) -> Array:
     """A label's truth, all `OPEN` if only some of its occurrences may have been marked."""
-    values = truth(recording, layer, [label])[:, 0]
-    return (
-        values if label in recording.info.annotated.get(layer, ()) else np.full_like(values, OPEN)
-    )
+    is_annotated = label in recording.info.annotated.get(layer, ())
+    return np.where(is_annotated, truth(recording, layer, [label])[:, 0], OPEN)
 
 
 class Reported(NamedTuple):

@@ -6,19 +6,20 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model import Model
 from stress_fusion.model.manifest import LabelSpec, LayerSpec, Manifest, NetworkSpec
 from stress_fusion.networks.base import StreamingNetwork
+from stress_fusion.networks.registry import build_network
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import Recording
 from stress_fusion.training.episodes import Episode
 from stress_fusion.training.evaluation.leave_one_out import Table
 from stress_fusion.training.export import save_network
 from stress_fusion.training.planning import STRESS_METHODS, hours_of, model_encoders
-from stress_fusion.training.recipe import LayerRecipe, Recipe
+from stress_fusion.training.recipe import LayerRecipe, Recipe, RecipePart
 from stress_fusion.training.targets import truth
 from stress_fusion.validation import first_problem
 
@@ -28,7 +29,8 @@ LAYER, LABEL = "stress", "stressed"
 class StressMethod(ABC):
     """Trains and cross-validates the one network of a stress recipe."""
 
-    options_type: type[BaseModel]
+    encoder_kinds: tuple[str, ...]
+    options_type: type[RecipePart]
 
     def __init__(self, recipe: Recipe, recordings: Sequence[Recording], notify: Notify) -> None:
         self.seed, self.notify = recipe.training.seed, notify
@@ -37,9 +39,9 @@ class StressMethod(ABC):
         except ValidationError as error:
             raise StressFusionError(f"The recipe's options.{first_problem(error)}") from error
         ((self.name, network),) = recipe.networks.items()
-        architecture, settings = str(network.architecture), dict(network.settings)
+        settings = dict(network.settings)
         made = model_encoders(recipe, None, recordings, notify)
-        fitting = [k for k, spec in made.items() if spec.kind in STRESS_METHODS[architecture].kinds]
+        fitting = [key for key, spec in made.items() if spec.kind in self.encoder_kinds]
         had = [key for key in fitting if any(key in item.encoders for item in recordings)]
         wanted = self.choose_encoders(settings, had or fitting)
         if not isinstance(wanted, list) or not wanted or not set(wanted) <= set(had):
@@ -53,7 +55,7 @@ class StressMethod(ABC):
         fixed = network.layers.get(LAYER, LayerRecipe()).fixed(LABEL)
         label = LabelSpec(**{"needs": self.needs(settings), **fixed})
         self.spec = NetworkSpec(
-            architecture=architecture,
+            architecture=str(network.architecture),
             settings=settings,
             layers={LAYER: LayerSpec(labels={LABEL: label})},
             training_data=[f"{len(self.recordings)} recordings, {hours_of(self.recordings):.2f} h"],
@@ -78,9 +80,10 @@ class StressMethod(ABC):
     def train(self, base: Model | None, folder: Path) -> Manifest:
         """Write the network into a folder. Gives the base's manifest, with it as the stress one."""
         old = base.manifest if base else Manifest(encoders={}, networks={})
-        kinds = {kind for method in STRESS_METHODS.values() for kind in method.kinds}
-        encoders = {name: spec for name, spec in old.encoders.items() if spec.kind not in kinds}
         networks = {name: spec for name, spec in old.networks.items() if LAYER not in spec.layers}
+        replaced = [spec for name, spec in old.networks.items() if name not in networks]
+        unused = {name for spec in replaced for name in build_network(spec, old.encoders).inputs}
+        encoders = {name: spec for name, spec in old.encoders.items() if name not in unused}
         network = self.fit(folder)
         if network is None:
             self.notify("The folder holds modules to reuse, and no stress network yet.")
@@ -101,7 +104,7 @@ def stress_method(recipe: Recipe, recordings: Sequence[Recording], notify: Notif
         raise StressFusionError(
             f"A stress recipe names one network, of the architecture {' or '.join(STRESS_METHODS)}."
         )
-    method: type[StressMethod] = resolve_name(f"stress_fusion.{STRESS_METHODS[names[0]].target}")
+    method: type[StressMethod] = resolve_name(f"stress_fusion.{STRESS_METHODS[names[0]][0]}")
     return method(recipe, recordings, notify)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from scipy.optimize import minimize
 
 from stress_fusion.encoders.physiology.baseline import (
@@ -36,6 +36,7 @@ from stress_fusion.training.evaluation.leave_one_out import (
     each_person,
     mean_scores,
 )
+from stress_fusion.training.recipe import RecipePart
 from stress_fusion.training.stress.method import StressMethod, require_examples, stress_labels
 
 _BITS = {system: 1 << bit for bit, system in enumerate(HEAD_MEASURES)}
@@ -49,10 +50,8 @@ _COLUMNS = ("Recordings with", "Using", "People", *SCORE_COLUMNS, *_CUT_COLUMNS)
 _EXAMPLE = np.dtype([("cues", "f4", len(CUES)), ("head", "i1"), ("label", "i1"), ("cut", "i1")])
 
 
-class Options(BaseModel):
+class Options(RecipePart):
     """A physiology recipe's ``options``."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     random_cuts: int = Field(default=3, ge=1, le=100)
     """Besides the whole recording, and one that starts 1 to 3 minutes before the first stress."""
@@ -226,6 +225,7 @@ def _row(study: int, using: int, tested: Sequence[tuple[Examples, Array]]) -> Ro
 class PhysiologyMethod(StressMethod):
     """Fits the heads of a `PhysiologyNetwork`."""
 
+    encoder_kinds = ("physiology",)
     options_type = Options
 
     def choose_encoders(self, settings: dict[str, Any], available: list[str]) -> object:

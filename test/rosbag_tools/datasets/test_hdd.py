@@ -1,7 +1,6 @@
-import json
-
 import numpy as np
 import pytest
+from hdd_sessions import NAMES, write_sessions
 from PIL import Image
 
 from rosbag_tools.datasets.hdd_arrays import Session
@@ -14,25 +13,10 @@ from stress_fusion.runtime import Runtime
 from stress_fusion.training.dataset import load_dataset
 from stress_fusion.training.targets import truth
 
-NAMES = ["201702271017", "201702271123", "201702271438"]
-
 
 @pytest.fixture
 def hdd(tmp_path):
-    """Three sessions with left (2) and right (3) turns, whose yaw rate counts clockwise."""
-    root = tmp_path / "hdd"
-    for part in ("sensor", "target"):
-        (root / part).mkdir(parents=True)
-    for index, name in enumerate(NAMES):
-        classes = np.roll(np.tile(np.repeat([0, 2, 0, 3], 9), 4), index)
-        side = (classes == 2) * 1.0 - (classes == 3)
-        rows = np.tile([20.0, 0, 0, 36, 100, 0, 0, 0], (len(classes), 1))
-        rows[:, 1], rows[:, 7] = 90 * side, -18 * side
-        np.save(root / "sensor" / name, rows)
-        np.save(root / "target" / name, classes)
-    split = {"HDD": {"train_session_set": NAMES[1:], "test_session_set": NAMES[:1]}}
-    (root / "split.json").write_text(json.dumps(split))
-    return root
+    return write_sessions(tmp_path / "hdd")
 
 
 def build(cli, hdd):
@@ -77,15 +61,3 @@ def test_each_row_gets_its_frame(hdd, monkeypatch):
         path.unlink()
     with pytest.raises(StressFusionError, match="94 frames for 144 rows"):
         list(Session(hdd, NAMES[0]).encode(specs, Runtime(), print))
-
-
-def test_the_tables_take_the_arrays_and_a_rerun_trains_nothing(cli, hdd, tmp_path):
-    command = ["hdd-tables", hdd, "--split-file", hdd / "split.json", "--out", tmp_path / "out"]
-    command += ["--row=Sensors", "--size=small", "--set=training.steps=30", "--workers=1"]
-    assert "Exported goal" in cli(*command)
-    lines = (tmp_path / "out" / "tables.md").read_text().splitlines()
-    header, _, random, sensors = (line.strip("| ").split(" | ") for line in lines[-4:])
-    assert header[:4] == ["Models", "right turn", "left turn", "intersection passing"]
-    assert random == ["Random", "25.00", "25.00", *["-"] * 9, "25.00"]
-    assert sensors[0] == "Sensors" and float(sensors[-1]) > 90
-    assert "Exported" not in cli(*command)

@@ -133,6 +133,30 @@ def test_modules_train_one_by_one_and_the_model_runs_without_torch(home, tmp_pat
     assert not re.search("data:image/(png|jpeg)", (tmp_path / "out/new/report.html").read_text())
 
 
+def test_only_its_own_modules_are_replaced(home, tmp_path):
+    options = ["--recipe", home / "small.yaml", "--set", "options.stop_after=m1", "--set", TWO]
+    command = ["train", home / "set", *options, "--set=base=default", "--out", tmp_path]
+    for _ in range(2):
+        run(*command, "--overwrite")
+    assert "physiology" not in load_model(tmp_path).manifest.encoders
+    (tmp_path / "m1.audio.safetensors").write_text("mine")
+    with pytest.raises(StressFusionError, match="is in the way"):
+        run(*command, "--overwrite")
+    assert (tmp_path / "m1.audio.safetensors").read_text() == "mine"
+
+
+def test_the_page_does_not_replace_a_file_that_appeared_meanwhile(home, tmp_path, monkeypatch):
+    def leave_one_out(study):
+        (tmp_path / "a.html").write_text("mine")
+        return [], {}
+
+    monkeypatch.setattr(paper.Study, "leave_one_out", leave_one_out)
+    options = "--cross-validate", home / "small.yaml", "--page", tmp_path / "a.html"
+    with pytest.raises(StressFusionError, match="not a page of ours"):
+        run("evaluate", home / "set", *options)
+    assert (tmp_path / "a.html").read_text() == "mine"
+
+
 @pytest.mark.parametrize("asked", [False, True])
 def test_the_page_shows_cabin_frames_only_when_asked(home, tmp_path, asked):
     options = ["--set", "networks.stress.settings.modalities=[cabin_close]"]

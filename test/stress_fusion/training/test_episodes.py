@@ -70,6 +70,15 @@ def test_observations_are_cached_across_labels_and_idle_views(tmp_path, monkeypa
     assert again.observation(slice(0, 6))["motion"][0, 0] == 5
 
 
+def test_only_stale_observations_are_removed_from_the_cache(tmp_path):
+    episode_of(tmp_path).prepare()
+    (stale,) = tmp_path.glob("recordings/a/cache/*")
+    mine = stale.with_name("mine.npy")
+    mine.write_text("mine")
+    episode_of(tmp_path, speed=[7.0] * 6).prepare()
+    assert mine.exists() and not stale.exists()
+
+
 def test_what_is_not_annotated_or_cannot_be_told_shares_the_background(tmp_path):
     spans = [Span(0.333, 0.667, "goal", "left_turn"), Span(1, 1.333, "goal", "crosswalk")]
     spans.append(Span(1.667, 2, "goal", "unknown"))

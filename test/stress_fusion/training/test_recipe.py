@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model.manifest import LabelSpec, LayerSpec, NetworkSpec
 from stress_fusion.networks.registry import build_network
@@ -41,6 +42,16 @@ def test_a_file_extends_a_recipe_and_overrides_come_last(tmp_path):
     assert (recipe.training.steps, recipe.training.batch, recipe.training.ticks) == (7, 5, 90)
     assert [item.settings["hidden_size"] for item in recipe.networks.values()] == [8]
     assert load_recipe(path, ["training.learning_rate=1e-4"]).training.learning_rate == 1e-4
+
+
+def test_the_driving_encoders_can_be_changed_one_by_one(tmp_path):
+    assert load_recipe("driving").encoders == DRIVING_ENCODERS
+    (tmp_path / "mine.yaml").write_text("extends: driving\nencoders: {lidar: null}")
+    recipe = load_recipe(tmp_path / "mine.yaml", ["encoders.camera.settings.camera=left"])
+    assert recipe.encoders.keys() == DRIVING_ENCODERS.keys() - {"lidar"}
+    assert (
+        recipe.encoders["camera"] == DRIVING_ENCODERS["camera_left"] != DRIVING_ENCODERS["camera"]
+    )
 
 
 def test_an_override_of_one_network_leaves_the_other():

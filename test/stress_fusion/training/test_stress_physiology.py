@@ -59,6 +59,7 @@ def test_a_cut_start_has_a_baseline_of_its_own(home):
 def test_a_trained_model_keeps_its_base_and_does_not_guess_from_new_signals(home, tmp_path):
     run("train", home / "set", "--recipe", RECIPE, "--set", "base=default", "--out", tmp_path / "m")
     assert load_model(tmp_path / "m").manifest.layers.keys() == load_model().manifest.layers.keys()
+    assert load_model(tmp_path / "m").manifest.encoders == load_model().manifest.encoders
     strap = write_person(tmp_path / "strap", 200, (120, 200), 9, only("heart_rate"))
     time_s, stressed = detected(strap, tmp_path / "out", "--model", tmp_path / "m")
     assert stressed[(time_s > 30) & (time_s < 120)].max() < 0.5 < stressed[time_s > 160].min()

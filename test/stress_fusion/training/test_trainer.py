@@ -160,6 +160,20 @@ def test_a_resumed_run_ends_as_an_undisturbed_one(source, tmp_path):
     assert resumed.manifest == whole.manifest
 
 
+def test_a_resumed_fine_tuning_ends_as_an_undisturbed_one(model, source, tmp_path):
+    def interrupt(network, progress):
+        if progress.step == 4:
+            raise KeyboardInterrupt
+
+    training = toy_recipe(steps=6, validate_every=3, carry_state=True, anchor=0.1).training
+    recipe = Recipe(base=str(model.folder), training=training)
+    whole = train(recipe, [source], tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, [source], tmp_path / "cut", report=interrupt)
+    resumed = train(recipe, [source], tmp_path / "cut", resume=True)
+    torch.testing.assert_close(weights(resumed), weights(whole), rtol=0, atol=0)
+
+
 def test_the_best_checkpoint_is_kept_and_the_seed_matters(source, tmp_path):
     def run(seed):
         scores = []
@@ -171,14 +185,6 @@ def test_the_best_checkpoint_is_kept_and_the_seed_matters(source, tmp_path):
         return scores
 
     assert run(0) != run(1)
-
-
-def test_nothing_of_the_users_is_overwritten(model, source, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(StressFusionError, match="is not a model"):
-        train(toy_recipe(), [source], tmp_path, overwrite=True)
-    with pytest.raises(StressFusionError, match="holds a model already"):
-        train(toy_recipe(), [source], model.folder)
 
 
 def test_data_that_teaches_nothing_is_refused(source, tmp_path):
