@@ -95,12 +95,12 @@ class SqliteFile(Storage):
         """The last row that was read, and whether that is the table's end."""
         query = (
             "SELECT id, timestamp, topic_id, length(data) FROM messages "
-            "WHERE id >= ?1 AND +id >= ?1 AND typeof(timestamp) = 'integer' ORDER BY id"
+            "WHERE id >= ? AND +id >= ? AND typeof(timestamp) = 'integer' ORDER BY id"
         )
         entries: list[tuple[int, int]] = []
         row, size, finished = None, 0, False
         with suppress(sqlite3.DatabaseError, OverflowError):
-            for row, log_ns, number, length in database.execute(query, (first,)):
+            for row, log_ns, number, length in database.execute(query, (first, first)):
                 first = first if entries else row
                 entries.append((log_ns, number))
                 size += length or 0

@@ -34,7 +34,7 @@ def time_ns(time_s: float) -> int:
     return START_NS + round(time_s * SECOND_NS)
 
 
-def schedule(drive: Drive, rate_hz: float, rng: Rng) -> Array:
+def schedule(drive: Drive, rate_hz: float | np.int_, rng: Rng) -> Array:
     """When a sensor measures: steadily, but not in step with the others."""
     return np.arange(rng.uniform(0, min(1 / rate_hz, 0.15)), drive.duration_s, 1 / rate_hz)
 

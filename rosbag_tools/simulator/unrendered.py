@@ -47,7 +47,8 @@ def write_unrendered(drive: Drive, dataset: Path, name: str, sensors: Collection
     features = _motion(drive, ticks, sensors, rng, with_speed=camera or lidar)
     spans, annotated, marks = list(drive.labels), ["goal", "action"], None
     if camera and lidar:
-        camera, lidar = rng.choice([(1, 1), (1, 0), (0, 1)], p=(0.48, 0.4, 0.12))
+        which = rng.choice(3, p=(0.48, 0.4, 0.12))
+        camera, lidar = ((True, True), (True, False), (False, True))[which]
     if camera or lidar:
         annotated += ["cause", "attention"]
         spans += drive.attention_labels()
