@@ -6,35 +6,35 @@ from setuptools import find_packages, setup
 
 NAME = "stress_fusion"
 REQUIREMENTS = [
-    "numpy>=1.26",
-    "scipy>=1.11",
+    "numpy>=1.26.4",
+    "scipy>=1.13",
     "opencv-python-headless>=4.8",
     "pillow>=10",
     # Files
-    "av>=13",
+    "av>=14.1",
     "backports.zstd>=1; python_version < '3.14'",
     "cantools>=39",
     "filelock>=3.29.7",
     "lz4>=4",
-    "mcap>=1.2",
+    "mcap>=1.2.1",
     "pydantic>=2.7",
     "PyYAML>=6",
-    "rosbags>=0.11,<0.12",
+    "rosbags>=0.11.6,<0.12",
     "wfdb>=4.2",
     # The terminal and pages
     "jinja2>=3.1",
     "pympi-ling>=1.71",
     "rich>=13",
-    "typer>=0.15",
+    "typer>=0.19",
     # Running networks. OpenVINO doubles the detector's speed on processors with bf16.
     "onnxruntime>=1.19",
     "openvino>=2025; platform_machine == 'x86_64'",
     # Exporting and training them. Export uses torch's tracing exporter, which is being retired.
     "huggingface_hub>=0.30",
     "onnx>=1.16",
-    "safetensors>=0.4",
+    "safetensors>=0.4.3",
     "scikit-learn>=1.4",
-    "timm>=1.0.15",
+    "timm>=1.0.16",
     "torch>=2.6,<2.15",
     "torchvision>=0.21,<=0.29.1",
     "transformers>=4.50,<6",
@@ -44,13 +44,14 @@ EXTRAS = {
     "test": [
         "distributed>=2024.8",
         "hypothesis>=6.100",
-        "import-linter~=2.18",
+        "import-linter~=2.15",
         "mypy~=2.5.0",
         "pytest>=8",
-        "pytest-xdist",
+        "pytest-xdist>=3.5",
         "ruff~=0.17.8",
         "selenium>=4.20",
-        "types-PyYAML",
+        "types-PyYAML>=6.0.12",
+        "uv>=0.10",
     ],
     # Jazzy as wheels, to test the nodes without ROS. Never install these over a real ROS.
     "ros-wheels": [
