@@ -6,8 +6,11 @@ BIN := $(VENV)/bin
 DATA ?= ../shared/data
 # With a real ROS sourced, the nodes are tested on that instead of on the wheels.
 TEST_EXTRAS := $(if $(ROS_DISTRO),test,test,ros-wheels)
+UV := $(BIN)/uv
+# Takes a Python version and a folder. uv looks for that Python on the PATH, else downloads it.
+fresh-environment = PYENV_VERSION=$(1) $(UV) venv --clear --python $(1) $(2)
 
-.PHONY: demo test lint model
+.PHONY: demo test test-newest test-lowest lint model
 
 demo: $(VENV)/installed
 	$(BIN)/stress-fusion demo --out out/demo
@@ -17,6 +20,27 @@ NODE_TESTS := test/stress_fusion/nodes
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore $(NODE_TESTS)
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(NODE_TESTS)
+
+# Types, importers and the pipeline on Jazzy's Python, with the newest release of each requirement.
+# Torch is left out: the detector is exported beforehand, and these tests train nothing.
+NEWEST := $(VENV)/newest
+NEWEST_TESTS := $(addprefix test/rosbag_tools/,importers inspection report results) \
+	$(addprefix test/stress_fusion/,inference scheduling sensors)
+test-newest: $(VENV)/installed-for-tests
+	$(call fresh-environment,3.12,$(NEWEST))
+	printf '%s\n' timm torch torchvision transformers > $(NEWEST)/left-out.txt
+	$(UV) pip install --python $(NEWEST) --excludes $(NEWEST)/left-out.txt --editable ".[test]"
+	$(NEWEST)/bin/mypy --cache-dir $(NEWEST)/mypy
+	$(BIN)/stress-fusion prepare
+	OMP_NUM_THREADS=1 $(NEWEST)/bin/pytest -n 2 --dist loadfile $(NEWEST_TESTS)
+
+# Python 3.10 with every requirement at its lower bound in setup.py. The ROS wheels need 3.11.
+LOWEST := $(VENV)/lowest
+test-lowest: $(VENV)/installed-for-tests
+	$(call fresh-environment,3.10,$(LOWEST))
+	$(UV) pip install --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
+	STRESS_FUSION_CACHE=$(abspath $(LOWEST))/cache OMP_NUM_THREADS=1 \
+		$(LOWEST)/bin/pytest -n 2 --dist loadfile --ignore $(NODE_TESTS)
 
 lint: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .
