@@ -25,9 +25,7 @@ class ActorPaths:
         self._route = route
         self._period_s = script.time_s + 1
         fixed = [actor for actor in script.actors if actor.time_s == FOREVER]
-        tracks = [
-            (actor, self._fixed_track(actor)) for actor in _not_blocking(fixed, script, route)
-        ]
+        tracks = [(a, self._fixed_track(a)) for a in _not_blocking(fixed, script, route)]
         for actor in script.actors:
             if actor.time_s != FOREVER:
                 track = self._track(actor)

@@ -89,9 +89,8 @@ class NoisyDetector:
         averted = ~actors.facing & (classes >= STOP_SIGN)
         chance = np.clip((height_px - 3 - 9 * draws[:, 2] * self._error_level) / 8, 0, 0.99)
         chance *= np.clip((0.95 - occlusion(actors, whole)) / 0.35, 0, 1)
-        chance *= (
-            1 - self._error_level * np.where(classes >= STOP_SIGN, 0.5, 0.2) * draws[:, 3] ** 3
-        )
+        difficulty = self._error_level * np.where(classes >= STOP_SIGN, 0.5, 0.2)
+        chance *= 1 - difficulty * draws[:, 3] ** 3
         persistence = np.where(classes == STOP_SIGN, 0.3, 0.9) * draws[:, 4]
         chance *= np.where(phantom | averted, persistence, 1)
         found = (classes >= 0) & (rng.random(len(ids)) < chance * (1 - 0.25 * self._missed[ids]))

@@ -66,9 +66,8 @@ class Route:
                 + max(self.speed_at(soon_s) * period_s, least_m) * script.between(0.7, 1.6)
             )
         changes = np.diff(script.rng.uniform(-1.5, 1.5, len(knots_m))) * size
-        return self._integrated(
-            map(Curve, knots_m, np.diff(knots_m), changes, 0 * changes), _sidestep
-        )
+        curves = map(Curve, knots_m, np.diff(knots_m), changes, 0 * changes)
+        return self._integrated(curves, _sidestep)
 
 
 def _steering(progress: Array, easing: float) -> Array:

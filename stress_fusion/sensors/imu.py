@@ -70,7 +70,7 @@ class ImuReader(Reader):
         up = self._stated_up(messages[-1])
         gravity = self._up_from_gravity(up, messages[-1])
         if self._pose is None:
-            up = self._cross_check(up, gravity, messages[-1])
+            up = self._verified(up, gravity, messages[-1])
         if up is None:
             return [Sample(sample.stamp_ns, Inertia(*UNKNOWN)) for sample in samples]
         scale = self._gravity.scale if gravity else 1.0
@@ -94,9 +94,7 @@ class ImuReader(Reader):
             return None if known and abs(dot(known, gravity)) < AGREE_COSINE else gravity
         return gravity
 
-    def _cross_check(
-        self, up: Vector | None, gravity: Vector | None, message: Any
-    ) -> Vector | None:
+    def _verified(self, up: Vector | None, gravity: Vector | None, message: Any) -> Vector | None:
         if up and gravity and dot(up, gravity) < AGREE_COSINE:
             self._notify(
                 f"Gravity contradicts the frame of {self._topic}, so it is levelled by gravity. "

@@ -7,6 +7,7 @@ from stress_fusion.sensors.samples import GroundVelocity, Samples
 from stress_fusion.ticks import TICK_HZ, TICK_S
 
 Vector = tuple[float, float, float]
+"""Not an array: for three numbers, NumPy costs several times more on every tick."""
 ZERO: Vector = (0.0, 0.0, 0.0)
 GRAVITY_MPS2 = 9.80665
 
@@ -65,9 +66,8 @@ class Gravity:
         direction = unit(accel)
         cosine = dot(direction, self.up or direction)
         # Braking tilts the force too, but also makes it larger than gravity.
-        self._tilted_ticks = (
-            self._tilted_ticks + 1 if cosine < MOVED_COSINE and size * self.scale < 10.8 else 0
-        )
+        tilted = cosine < MOVED_COSINE and size * self.scale < 10.8
+        self._tilted_ticks = self._tilted_ticks + 1 if tilted else 0
         if self._tilted_ticks > TICK_HZ:
             self._sum, cosine = ZERO, 1.0
         level_squared = (1 - cosine * abs(cosine)) * GRAVITY_MPS2**2
@@ -109,9 +109,8 @@ class TurnAxis:
         self._gyro_power = 0.99 * self._gyro_power + power
         self._course_power = 0.99 * self._course_power + rate * rate
         self.evidence_rad += min(abs(rate), math.sqrt(power)) * duration_s
-        agreement = math.hypot(*self._correlation) / math.sqrt(
-            self._gyro_power * self._course_power
-        )
+        scale = math.sqrt(self._gyro_power * self._course_power)
+        agreement = math.hypot(*self._correlation) / scale
         if agreement > 0.8 and self.evidence_rad > MIN_TURN_RAD:
             self.up = unit(self._correlation)
         elif agreement < 0.5:
