@@ -24,7 +24,7 @@ REQUIREMENTS = [
     # The terminal and pages
     "jinja2>=3.1",
     "pympi-ling>=1.71",
-    "rich>=13",
+    "rich>=14.2",
     "typer>=0.19",
     # Running networks. OpenVINO doubles the detector's speed on processors with bf16.
     "onnxruntime>=1.19",
@@ -34,7 +34,7 @@ REQUIREMENTS = [
     "onnx>=1.16",
     "safetensors>=0.4.3",
     "scikit-learn>=1.4",
-    "timm>=1.0.16",
+    "timm>=1.0.26",
     "torch>=2.6,<2.15",
     "torchvision>=0.21,<=0.29.1",
     "transformers>=4.50,<6",
