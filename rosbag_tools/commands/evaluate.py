@@ -43,13 +43,8 @@ def evaluate(
     if overrides and not cross_validate:
         raise StressFusionError("--set changes a recipe, so it needs --cross-validate.")
     name, without = model.resolve().name if model else "default", without or []
-    title = f"Model {name}"
     if cross_validate:
-        name, split, title = (
-            Path(cross_validate).stem,
-            "cross-validated",
-            f"Recipe {cross_validate}",
-        )
+        name, split = Path(cross_validate).stem, "cross-validated"
     stem = "-without-".join([f"{name}-{split}", *without])
     page = page or dataset / "evaluations" / f"{stem}.html"
     check_page(page)
@@ -61,4 +56,5 @@ def evaluate(
             result = evaluate_recipe(dataset, recipe, folds, without, device=device, **display)
     else:
         result = evaluate_model(dataset, model, split, without)
+    title = f"Recipe {cross_validate}" if cross_validate else f"Model {name}"
     show_evaluation(result, title, f"{dataset.resolve().name} ({split})", without, page)

@@ -69,6 +69,8 @@ def make_tables(
 
     `options` are fields of the dataset's `Request`. A rerun reuses whatever is finished.
     """
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        raise StressFusionError("The tables are made by one process, not under torchrun.")
     recipes, path = _recipes(rows, size == "small", overrides), out / "tables.md"
     encoders = {name: spec for item in recipes.values() for name, spec in item.encoders.items()}
     splitting = Splitting(test=0.25, validation=0 if size == "small" else 0.125)
@@ -153,8 +155,7 @@ def _trained(recipe: Recipe, source: Source, folder: Path) -> Model:
     except StressFusionError:
         with training_display() as display:
             model = train(recipe, [source], folder, resume=True, **display)
-    if model is None:
-        raise StressFusionError("The tables are made by one process, not under torchrun.")
+    assert model is not None
     return model
 
 

@@ -97,7 +97,7 @@ def train(
             output.check([*kept, *recipe.networks], resume, overwrite)
         else:
             notify, report = (lambda text: None), (lambda network, progress: None)
-        annotated_only(recordings, notify)
+        annotated_only(recordings, notify)  # For its note: autoencoders still read the others.
         if recipe.method:
             manifest = stress_method(recipe, recordings, notify).train(base, draft)
             return output.finish(Model(draft, manifest), base)
@@ -192,14 +192,11 @@ class _StreamingTrainer:
             return mean(value for name, value in scores.items() if name.endswith(".mAP"))
 
         loss = StreamingLoss(network, base, plan, episodes, training, processes)
-        steps, keep_best = training.steps, training.keep == "best"
-        rate = cosine(steps, _RAMP_SHARE) if training.schedule == "cosine" else None
-        loop = Loop(
-            network, optimiser, loss, steps, rate, training.clip, training.average, processes
-        )
-        loop.run(
-            report, Checkpoints(path, training.validate_every, validate, keep_best, loss.states)
-        )
+        steps, clip, keep_best = training.steps, training.clip, training.keep == "best"
+        schedule = cosine(steps, _RAMP_SHARE) if training.schedule == "cosine" else None
+        checkpoints = Checkpoints(path, training.validate_every, validate, keep_best, loss.states)
+        loop = Loop(network, optimiser, loss, steps, schedule, clip, training.average, processes)
+        loop.run(report, checkpoints)
         if not processes.is_first:
             return spec
         validation = predicted(network)
@@ -243,7 +240,7 @@ class _StreamingTrainer:
 
 
 def _anchor(optimiser: torch.optim.Optimizer, training: Training) -> None:
-    """After each step, pull the weights back towards what they are now, as the schedule allows."""
+    """After each step, pull the weights towards their start, in proportion to the learning rate."""
     anchors = {item: item.detach().clone() for item in optimiser.param_groups[0]["params"]}
 
     def pull(*_: object) -> None:

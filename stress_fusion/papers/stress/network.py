@@ -1,5 +1,6 @@
 """The stress paper's modules, joined by one of its fusions and run as a stream."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
@@ -16,7 +17,7 @@ FusionKind = Literal["early", "late", "amodal"]
 class StressPaperNetwork(StreamingNetwork):
     """Decides every `step_s` about the last `window_s`. Until then its logits are NaN: unknown.
 
-    The overlapping windows run side by side, a GRU state each, so every tick costs the same.
+    The overlapping windows run side by side, each in a slot of the state, so all ticks cost alike.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class StressPaperNetwork(StreamingNetwork):
         voters = len(modalities) if self.fusion == "late" else 1
         self.m3 = nn.ModuleList(Classifier(size, hidden) for _ in range(voters))
         self._memory_shape = (voters, self.window_ticks // self.step_ticks, hidden + 1)
-        self.state_size = 3 + self._memory_shape[0] * self._memory_shape[1] * self._memory_shape[2]
+        self.state_size = 3 + math.prod(self._memory_shape)
 
     def streams(self, codes: Tensor, present: Tensor) -> tuple[list[Tensor], Tensor]:
         """What each M3 reads, and whether it has what it needs, ``(..., voters)``.
@@ -79,7 +80,7 @@ class StressPaperNetwork(StreamingNetwork):
         return {"stress": torch.stack(logits, 1)}, state
 
     def _tick(self, observation: Tensors, state: Tensor) -> tuple[Tensor, Tensor]:
-        batch, (_, windows, _), window = len(state), self._memory_shape, self.window_ticks
+        batch, (_, slots, _), window = len(state), self._memory_shape, self.window_ticks
         codes = [
             m1(observation[name].reshape(-1, *shape[1:])).reshape(batch, shape[0], CODE)
             for m1, (name, shape) in zip(self.m1, self.frame_shapes.items(), strict=True)
@@ -88,15 +89,15 @@ class StressPaperNetwork(StreamingNetwork):
         streams, able = self.streams(torch.stack(codes, -2), present)
 
         count, held, decided = state[:, 0], state[:, 1], state[:, 2]
-        starts = torch.arange(windows, device=state.device) * self.step_ticks
+        starts = torch.arange(slots, device=state.device) * self.step_ticks
         age = (count.long()[:, None] + window - starts) % window
         memory = state[:, 3:].reshape(batch, *self._memory_shape) * (age > 0)[:, None, :, None]
         updated = []
         for m3, vectors, old in zip(self.m3, streams, memory.unbind(1), strict=True):
-            in_each_window = vectors[:, None].expand(-1, windows, -1, -1).flatten(0, 1)
-            frames, hidden = m3(in_each_window, old[..., 1:].flatten(0, 1))
-            mean = old[..., 0] + frames.mean(-1).reshape(batch, windows) / window
-            updated.append(torch.cat([mean[..., None], hidden.reshape(batch, windows, -1)], -1))
+            in_each_slot = vectors[:, None].expand(-1, slots, -1, -1).flatten(0, 1)
+            frames, hidden = m3(in_each_slot, old[..., 1:].flatten(0, 1))
+            mean = old[..., 0] + frames.mean(-1).reshape(batch, slots) / window
+            updated.append(torch.cat([mean[..., None], hidden.reshape(batch, slots, -1)], -1))
         memory = torch.stack(updated, 1)
 
         ending = ((age == window - 1) & (count[:, None] >= window - 1)).float()

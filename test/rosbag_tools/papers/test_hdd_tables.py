@@ -36,6 +36,12 @@ def test_tables_with_notes_of_the_users_are_not_replaced(command, tmp_path):
         assert path.read_text() == text
 
 
+def test_torchrun_is_refused_before_the_processes_wait_for_each_other(command, monkeypatch):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "1")
+    with pytest.raises(StressFusionError, match="one process"):
+        run(*command)
+
+
 def test_simulated_tables_wait_for_another_run(tmp_path, caplog):
     command = ["hdd-tables", "--out", tmp_path, "--drives=4", "--duration=40", *SMALL]
     with locked(tmp_path / "models"):
