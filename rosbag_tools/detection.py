@@ -9,7 +9,7 @@ import numpy as np
 
 from rosbag_tools.bags import Bag, BagWriter, rig_for
 from rosbag_tools.bags.definitions import msg_files_in
-from rosbag_tools.bags.search import DETECTIONS_FILE
+from rosbag_tools.bags.parts import DETECTIONS_FILE
 from rosbag_tools.labels.drafts import Draft, digest_of_spans
 from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
 from rosbag_tools.labels.writer import write_eaf, write_events

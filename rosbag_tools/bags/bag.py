@@ -1,7 +1,7 @@
 """One recording, whatever its format and however it ended."""
 
 import struct
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,14 +12,17 @@ from rosbags.serde import SerdeError
 
 from rosbag_tools.bags.compression import ZSTD_MAGIC, decompress_message
 from rosbag_tools.bags.definitions import Catalogue, Codec, type_of
-from rosbag_tools.bags.parts import Copies, bag_name, files_of, open_part
+from rosbag_tools.bags.opening import Copies, open_part
+from rosbag_tools.bags.parts import Metadata, bag_name, files_of
 from rosbag_tools.bags.qos import is_latched, is_static_tf
-from rosbag_tools.bags.storage import Block, Channel, DamageError, Record, Storage, in_log_order
+from rosbag_tools.bags.storage import Channel, DamageError, Record, Storage, in_log_order
+from rosbag_tools.bags.stray_times import exclude_stray_times
 from stress_fusion.errors import StressFusionError
 from stress_fusion.ticks import SECOND_NS
 
 _ROS_ENCODINGS = ("cdr", "ros1")
 _UNREADABLE = (SerdeError, DamageError, struct.error, ValueError, LookupError, AssertionError)
+_SKIPPED = object()
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,17 @@ class Bag:
         path = Path(path)
         self.path = path.parent if path.name == "metadata.yaml" else path
         self.name = bag_name(self.path)
-        self.files, missing = files_of(self.path)
+        self.files, self._notes, listed = files_of(self.path)
         self.skipped: Counter[str] = Counter()
-        """By topic, how many messages could not be deserialised in the latest reading."""
-        self._notes = [f"{name} is listed in the metadata, but missing." for name in missing]
+        """By topic, the most messages that one reading could not deserialise."""
+        self._lost: Counter[str] = Counter()
         self._catalogue = Catalogue(msg_files or ())
         self._copies = Copies()
         self._parts: dict[Path, Storage] = {}
         self._channels: dict[str, list[Channel]] = {}
         try:
             self._open_parts()
+            exclude_stray_times(self._parts.values())
             self.topics = self._gather_topics()
         except BaseException:
             self.close()
@@ -69,7 +73,7 @@ class Bag:
         """The log time of the last message."""
         self.metadata = {k: v for part in self._parts.values() for k, v in part.metadata.items()}
         """By name, the MCAP metadata records that `BagWriter` added."""
-        self._note_damage()
+        self._check_counts(listed)
 
     def __enter__(self) -> "Bag":
         return self
@@ -89,11 +93,17 @@ class Bag:
     @property
     def notes(self) -> list[str]:
         """Sentences for the user."""
-        return self._notes + [
+        notes = [note for file in self._parts for note in self._notes_on(file)]
+        notes += [
             f"{topic}: skipped {count:,} of {self.topics[topic].count:,} messages, which do not "
             f"match the definition of {self.topics[topic].type}."
             for topic, count in self.skipped.items()
         ]
+        notes += [
+            f"{topic}: {count:,} of {self.topics[topic].count:,} messages are lost to damage."
+            for topic, count in self._lost.items()
+        ]
+        return self._notes + notes
 
     def messages(
         self, topics: Iterable[str], start_ns: int | None = None, end_ns: int | None = None
@@ -102,11 +112,9 @@ class Bag:
 
         Topics that the bag lacks are passed over. ROS 1 messages have their ROS 2 field names.
         """
-        readers = {
-            channel: partial(_deserialize, self._catalogue.codec(channel))
-            for channel in self._channels_of(topics)
-        }
-        return self._convert(readers, start_ns, end_ns)
+        codecs = {channel: self._catalogue.codec(channel) for channel in self._channels_of(topics)}
+        readers = {channel: codec.deserialize for channel, codec in codecs.items()}
+        return self._convert(readers, start_ns, end_ns, try_flat=True)
 
     def records(
         self, topics: Iterable[str], start_ns: int | None = None, end_ns: int | None = None
@@ -163,7 +171,8 @@ class Bag:
                 elif part.counts[number]:
                     foreign[channel.encoding or "an unnamed encoding"] += 1
         topics = {name: self._merge(name, counts[name]) for name in sorted(counts)}
-        if not any(topic.count for topic in topics.values()):
+        has_blocks = any(part.blocks for part in self._parts.values())
+        if not (has_blocks and any(topic.count for topic in topics.values())):
             raise StressFusionError(self._why_nothing(foreign))
         self._notes += [f"Ignored {n} topic(s) in {kind}, not ROS." for kind, n in foreign.items()]
         return topics
@@ -183,25 +192,45 @@ class Bag:
             return f"{self.path} is not a ROS bag: its messages are in {', '.join(foreign)}."
         for part in self._parts.values():
             if part.damage:
-                return f"{self.path} has no message that can be read: {part.damage[0]}."
+                why = part.damage[min(part.damage)]
+                return f"{self.path} has no message that can be read: {why}."
             if part.cut_off:
                 return f"{self.path} is empty: it was cut off before its first whole message."
         return f"{self.path} is empty: it holds no messages."
 
-    def _note_damage(self) -> None:
-        for file, part in self._parts.items():
-            if part.cut_off:
-                end_ns = max((block.end_ns for block in part.blocks), default=None)
-                where = "before its first message" if end_ns is None else self._at(end_ns)
-                self._notes.append(
-                    f"{file.name} is cut off (truncated): it ends {where}, and all that is "
-                    "intact is read."
-                )
-            if part.damage:
-                self._notes.append(
-                    f"{file.name}: skipped {len(part.damage)} damaged chunk(s); of the first, "
-                    f"{part.damage[0]}."
-                )
+    def _check_counts(self, listed: Metadata) -> None:
+        """Note messages that only the metadata knows of, unless something explains them."""
+        for name, count in listed.counts.items() if not self.notes else ():
+            found = self.topics[name].count if name in self.topics else 0
+            if found < count:
+                self._notes.append(f"{name}: has {found:,} messages; the metadata lists {count:,}.")
+        self._notes += [listed.problem] if listed.problem else []
+
+    def _notes_on(self, file: Path) -> Iterator[str]:
+        part = self._parts[file]
+        if part.cut_off:
+            end_ns = max((block.end_ns for block in part.blocks), default=None)
+            where = "before its first message" if end_ns is None else self._at(end_ns)
+            yield (
+                f"{file.name} is cut off (truncated): it ends {where}, and all that is intact "
+                "is read."
+            )
+        if part.damage:
+            place, others = min(part.damage), len(part.damage) - 1
+            before = (block.start_ns for block in part.blocks if block.first <= place)
+            where = self._at(max(before, default=self.start_ns))
+            yield (
+                f"{file.name}: skipped a damaged chunk {where}, or its damaged part: "
+                f"{part.damage[place]}."
+                + (f" {others} more place(s) are damaged." if others else "")
+            )
+        if unknown := sum(n for key, n in part.counts.items() if key not in part.channels):
+            yield f"{file.name}: skipped {unknown:,} message(s) whose topic is damaged or missing."
+        if strays := sum(part.strays.values()):
+            yield (
+                f"{file.name}: {strays:,} message(s) have a stray log time. Each is read at the "
+                "time of the message before it, and transforms and calibration at the start."
+            )
 
     def _at(self, log_ns: int) -> str:
         return f"at {(log_ns - self.start_ns) / SECOND_NS:.2f} s"
@@ -215,42 +244,47 @@ class Bag:
         readers: Mapping[Channel, Callable[[bytes], Any]],
         start_ns: int | None,
         end_ns: int | None,
+        try_flat: bool = False,
     ) -> Iterator[tuple[str, Any, int]]:
         start_ns = self.start_ns if start_ns is None else start_ns
         end_ns = self.end_ns if end_ns is None else end_ns
         blocks: list[tuple[int, Callable[[], list[Record]]]] = []
-        for file, part in self._parts.items():
+        for part in self._parts.values():
             wanted = {number for number, channel in part.channels.items() if channel in readers}
             blocks += [
-                (block.start_ns, partial(self._read, file, block, wanted))
+                (block.start_ns, partial(part.records, block, wanted))
                 for block in part.blocks
                 if wanted & (block.channels or wanted)
                 and block.end_ns >= start_ns
                 and block.start_ns <= end_ns
             ]
-        for channel in readers:
-            self.skipped.pop(channel.topic, None)
-        for log_ns, channel, data in in_log_order(blocks):
-            if start_ns <= log_ns <= end_ns:
-                try:
-                    if data[:4] == ZSTD_MAGIC and channel.encoding == "cdr":
-                        data = decompress_message(data)
-                    message = readers[channel](data)
-                except _UNREADABLE:
-                    self.skipped[channel.topic] += 1
+        unread = {channel.topic: self.topics[channel.topic].count for channel in readers}
+        skipped: Counter[str] = Counter()
+        for records in in_log_order(blocks):
+            records = [record for record in records if start_ns <= record[0] <= end_ns]
+            batches: dict[Channel, list[bytes]] = defaultdict(list)
+            for _, channel, data in records:
+                batches[channel].append(data)
+            results = {}
+            for channel, batch in batches.items():
+                flat = self._catalogue.codec(channel).deserialize_flat(batch) if try_flat else None
+                results[channel] = flat or _each(readers[channel], channel, batch)
+                unread[channel.topic] -= len(batch)
+            for log_ns, channel, _ in records:
+                if (result := next(results[channel])) is _SKIPPED:
+                    skipped[channel.topic] += 1
+                    self.skipped |= skipped
                 else:
-                    yield channel.topic, message, log_ns
+                    yield channel.topic, result, log_ns
+        if start_ns <= self.start_ns and end_ns >= self.end_ns:
+            self._lost |= Counter(unread)
 
-    def _read(self, file: Path, block: Block, wanted: set[int]) -> list[Record]:
+
+def _each(read: Callable[[bytes], Any], channel: Channel, batch: list[bytes]) -> Iterator[Any]:
+    """What `read` makes of each serialised message, or `_SKIPPED`."""
+    for data in batch:
         try:
-            return self._parts[file].read(self._copies.readable(file), block, wanted)
-        except DamageError as error:
-            note = f"{file.name}: skipped a damaged chunk {self._at(block.start_ns)}: {error}."
-            if note not in self._notes:
-                self._notes.append(note)
-            return []
-
-
-def _deserialize(codec: Codec, data: bytes) -> Any:
-    # Through a view, so that an image's pixels are not copied again.
-    return codec.deserialize(memoryview(data))
+            is_packed = data[:4] == ZSTD_MAGIC and channel.encoding == "cdr"
+            yield read(decompress_message(data) if is_packed else data)
+        except _UNREADABLE:
+            yield _SKIPPED

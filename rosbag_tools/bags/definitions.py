@@ -2,8 +2,8 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,21 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import TypesysError, get_types_from_idl, get_types_from_msg
 from rosbags.typesys.store import Typestore
 
-from rosbag_tools.bags.flat import with_shortcut
+from rosbag_tools.bags.compression import MAX_CHUNK_BYTES
+from rosbag_tools.bags.flat import deserialize_flat
 from rosbag_tools.bags.storage import Channel
 from rosbag_tools.bags.types import TYPES, full_name
 from stress_fusion.errors import StressFusionError
 from stress_fusion.files import read_text
 from stress_fusion.ticks import SECOND_NS
 
-MAX_FIXED_ARRAY = 1 << 16
-"""Of messages or strings. rosbags generates code that grows with the length."""
+MAX_DEFINITION_BYTES = 1 << 20
+MAX_FIELDS = 1 << 12
+"""In a type and those that it uses. Each element of a fixed array of messages or strings counts,
+because rosbags generates code for it."""
+MAX_VALUES = 1 << 17
+"""The same in one message, where a type counts as often as it is used."""
+MAX_NESTING = 32
 
 _HEADER = "std_msgs/msg/Header"
 _IDL_SECTION = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
@@ -40,11 +46,16 @@ class Codec:
 
     def __init__(self, name: str, definitions: Definitions, ros1: bool) -> None:
         self._name, self._definitions, self._ros1 = name, definitions, ros1
-        store = _store(name, definitions)
-        read = store.deserialize_ros1 if ros1 else store.deserialize_cdr
-        self.deserialize: Callable[[memoryview], Any] = partial(read, typename=name)
-        if not ros1:
-            self.deserialize = with_shortcut(store, name, self.deserialize)
+        self._store = _store(name, definitions)
+
+    def deserialize(self, data: bytes) -> Any:
+        """A message. Its arrays are views, so that an image's pixels are not copied."""
+        read = self._store.deserialize_ros1 if self._ros1 else self._store.deserialize_cdr
+        return read(memoryview(data), self._name)
+
+    def deserialize_flat(self, batch: list[bytes]) -> Iterator[Any] | None:
+        """Many messages at once, or None if they have to be read one by one."""
+        return None if self._ros1 else deserialize_flat(self._store, self._name, batch)
 
     def to_cdr(self, data: bytes) -> bytes:
         """A serialised message in the form of ROS 2."""
@@ -116,7 +127,7 @@ class Catalogue:
             except (TypesysError, SyntaxError, RecursionError, KeyError, ValueError) as error:
                 raise StressFusionError(
                     f"{channel.topic} cannot be read: the definition of {name} is not usable "
-                    f"({str(error).splitlines()[0][:100]}). Give its .msg file with --msg."
+                    f"({' '.join(str(error)[:100].split())}). Give its .msg file with --msg."
                 ) from error
         return self._codecs[key]
 
@@ -124,7 +135,7 @@ class Catalogue:
         root, ros1 = type_of(channel), channel.encoding == "ros1"
         stored = _parse_stored(channel.definition, root)
         needed: Definitions = {}
-        waiting = [root]
+        waiting, size = [root], 0
         while waiting:
             name = waiting.pop()
             if name not in needed:
@@ -134,7 +145,11 @@ class Catalogue:
                         f"{channel.topic} cannot be read: the bag has no usable definition of "
                         f"{name}. Give its .msg file, or its package's folder, with --msg."
                     )
-                waiting += _dependencies(needed[name][1])
+                for used, count in _members(needed[name]):
+                    waiting += [used] if used else []
+                    size += count
+                _check(size, MAX_FIELDS, "fields and array elements")
+        _check_expansion(root, needed)
         if _RECASED_IN_ROS2 in needed:
             constants, fields = needed[_RECASED_IN_ROS2]
             needed[_RECASED_IN_ROS2] = constants, [(key.lower(), kind) for key, kind in fields]
@@ -149,6 +164,7 @@ class Catalogue:
         ]
         if not files:
             return None
+        _check(files[0].stat().st_size, MAX_DEFINITION_BYTES, f"bytes in {files[0].name}")
         try:
             return _parse_msg(read_text(files[0]), name)[name]
         except TypesysError as error:
@@ -157,9 +173,11 @@ class Catalogue:
 
 def _parse_stored(text: str, name: str) -> Definitions:
     """What the bag defines; nothing if that does not parse, so that other sources can serve."""
+    _check(len(text), MAX_DEFINITION_BYTES, "bytes")
     text = text.replace("\r\n", "\n")
     try:
         if _IDL_SECTION.match(text):
+            _check(text.count(";"), MAX_FIELDS, "fields")
             sections = _IDL_SECTION.split(text)[1:]
             return {k: v for part in sections for k, v in get_types_from_idl(part).items()}
         return _parse_msg(text, name) if text.strip() else {}
@@ -174,6 +192,7 @@ def _parse_msg(text: str, name: str) -> Definitions:
         is_constant = "=" in "".join(words[1:2]) or "".join(words[2:3]).startswith("=")
         if words and not is_constant:
             lines.append(" ".join(words[:2]) + "\n")
+    _check(len(lines), MAX_FIELDS, "fields")
     return dict(get_types_from_msg("".join(lines), name))
 
 
@@ -183,15 +202,34 @@ def _standard(name: str, ros1: bool) -> Any:
     return TYPES.fielddefs.get(name)
 
 
-def _dependencies(fields: Iterable[Any]) -> Iterator[str]:
-    for _, (kind, detail) in fields:
+def _members(definition: Any) -> Iterator[tuple[str | None, int]]:
+    """Each field's message type, if it has one, and for how many values rosbags needs code."""
+    for _, (kind, detail) in definition[1]:
+        count = 1
         if kind in (Nodetype.ARRAY, Nodetype.SEQUENCE):
-            fixed, ((kind, detail), length) = kind == Nodetype.ARRAY, detail
-            numeric = kind == Nodetype.BASE and detail[0] != "string"
-            if fixed and not numeric and length > MAX_FIXED_ARRAY:
-                raise ValueError(f"it has an array of {length:,} elements")
-        if kind == Nodetype.NAME:
-            yield detail
+            is_fixed, ((kind, detail), length) = kind == Nodetype.ARRAY, detail
+            if is_fixed:
+                _check(length, MAX_CHUNK_BYTES, "elements in an array")
+                count = max(1, length) if kind == Nodetype.NAME or detail[0] == "string" else 1
+        yield detail if kind == Nodetype.NAME else None, count
+
+
+def _check_expansion(root: str, definitions: Definitions) -> None:
+    """Refuse a type that contains itself, is nested too deeply, or multiplies as it nests."""
+
+    @cache
+    def values(name: str | None, depth: int) -> int:
+        if name is None:
+            return 1
+        _check(depth, MAX_NESTING, "levels of nesting")
+        return sum(n * values(used, depth + 1) for used, n in _members(definitions[name])) or 1
+
+    _check(values(root, 1), MAX_VALUES, "values in a message")
+
+
+def _check(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise ValueError(f"it is over the limit of {limit:,} {what}")
 
 
 def _store(name: str, definitions: Definitions) -> Typestore:

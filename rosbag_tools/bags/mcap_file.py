@@ -1,24 +1,40 @@
 """MCAP files, read here because the libraries give up on one that was cut off."""
 
+import re
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from mcap.opcode import Opcode
 
-from rosbag_tools.bags.compression import check_size, decompress, written_size
-from rosbag_tools.bags.storage import BLOCK_BYTES, Block, Channel, DamageError, Record, Storage
+from rosbag_tools.bags.chunks import BAD_RECORD, ChunkedFile, FileBytes, Frame
+from rosbag_tools.bags.compression import decompress
+from rosbag_tools.bags.storage import BLOCK_BYTES, Block, Channel, DamageError, Entry
 
 MAGIC = b"\x89MCAP0\r\n"
 OUR_METADATA = "stress_fusion."
 """How the names of the metadata records begin that we write and read."""
 
 _PREFIX = struct.Struct("<BQ")
-_MESSAGE = struct.Struct("<H4xQ8x")
+_MESSAGE = struct.Struct("<9xH4xQ8x")
 _FOOTER = struct.Struct("<BQQ8xI8s")
 _MESSAGE_OPCODE = int(Opcode.MESSAGE)
+_LAYOUTS: dict[int, tuple[int, tuple[int, ...], int]] = {
+    Opcode.HEADER: (0, (4, 4), 0),
+    Opcode.FOOTER: (20, (), 0),
+    Opcode.SCHEMA: (2, (4, 4, 4), 0),
+    Opcode.CHANNEL: (4, (4, 4, 4), 0),
+    Opcode.CHUNK: (28, (4, 8), 0),
+    Opcode.MESSAGE_INDEX: (2, (4,), 0),
+    Opcode.ATTACHMENT: (16, (4, 4, 8), 4),
+    Opcode.METADATA: (0, (4, 4), 0),
+    Opcode.DATA_END: (4, (), 0),
+}
+"""A record's leading bytes, the width of each variable field's length, and its trailing bytes."""
 
 
 class _Fields:
@@ -32,8 +48,8 @@ class _Fields:
         self.at += struct.calcsize(f"<{layout}")
         return values
 
-    def blob(self) -> bytes:
-        (size,) = self.numbers("I")
+    def blob(self, length_layout: str = "I") -> bytes:
+        (size,) = self.numbers(length_layout)
         self.at += size
         return self.data[self.at - size : self.at]
 
@@ -51,143 +67,121 @@ class _Fields:
         return dict(struct.iter_unpack("<HQ", self.blob()))
 
 
-def _records(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """The opcode, start and end of each whole record."""
-    at, size = 0, len(data)
-    while at + _PREFIX.size <= size:
-        opcode, length = _PREFIX.unpack_from(data, at)
-        start = at + _PREFIX.size
-        at = start + length
-        if not opcode or at > size:
-            return
-        yield opcode, start, at
+class McapFile(ChunkedFile):
+    """A block is a chunk, or a run of records outside chunks."""
 
+    message_opcode = _MESSAGE_OPCODE
+    signature = re.compile(rb"[\x03-\x07\x0c\x0f](?=(?!\0{4}).{4}\0{4})", re.DOTALL)
 
-def _content(data: bytes) -> bytes:
-    """The records of a block: unpacked if it is a chunk, which may be cut short."""
-    if data[:1] != bytes([Opcode.CHUNK]):
-        return data
-    fields = _Fields(data)
-    try:
-        size, checksum = fields.numbers("25xQI")
-        method = fields.text()
-        (packed_size,) = fields.numbers("Q")
-    except struct.error:
-        return b""
-    packed = data[fields.at : fields.at + packed_size]
-    content = decompress(packed, method, size)
-    whole = len(packed) == packed_size
-    if whole and (len(content) != size or (checksum and zlib.crc32(content) != checksum)):
-        raise DamageError("its checksum or size is wrong")
-    return content
-
-
-def _read(file: BinaryIO, start: int, end: int) -> bytes:
-    file.seek(start)
-    return file.read(check_size(end - start))
-
-
-class McapFile(Storage):
-    """A block is a chunk, or a run of messages outside chunks, between two byte offsets."""
-
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, locate: Callable[[], Path]) -> None:
+        super().__init__(locate)
         self._schemas: dict[int, tuple[str, str, str]] = {}
 
-    def index(self, path: Path) -> None:
-        with path.open("rb") as file:
-            try:
-                indexed = self._read_summary(file)
-            except (struct.error, DamageError):
-                indexed = False
-            if not indexed:
-                self.blocks.clear()
-                self.counts.clear()
-                self._scan(file)
+    def parse(self, data: bytes | FileBytes, at: int) -> Frame | None:
+        try:
+            opcode, length = _PREFIX.unpack(data[at : at + 9])
+        except struct.error:
+            return None
+        end = at + 9 + length
+        if opcode == _MESSAGE_OPCODE:
+            return (opcode, at, end, None) if at + _MESSAGE.size <= end <= len(data) else None
+        if opcode not in _LAYOUTS or (end > len(data) and opcode != Opcode.CHUNK):
+            return None
+        leading, widths, trailing = _LAYOUTS[opcode]
+        field = at + 9 + leading
+        for width in widths:
+            field += width + int.from_bytes(data[field : field + width], "little")
+        return (opcode, at, min(end, len(data)), None) if field + trailing == end else None
 
-    def read(self, path: Path, block: Block, wanted: Collection[int]) -> list[Record]:
-        with path.open("rb") as file:
-            data = _content(_read(file, block.first, block.last))
-        found = []
-        for opcode, start, end in _records(data):
-            if opcode == _MESSAGE_OPCODE and end - start >= _MESSAGE.size:
-                channel, log_ns = _MESSAGE.unpack_from(data, start)
-                if channel in wanted:
-                    body = data[start + _MESSAGE.size : end]
-                    found.append((log_ns, self.channels[channel], body))
-        return found
-
-    def _read_summary(self, file: BinaryIO) -> bool:
-        """Whether the summary at the end of the file tells all that we need."""
-        size = file.seek(0, 2)
-        footer_at = max(0, size - _FOOTER.size)
-        footer = _read(file, footer_at, size)
+    def read_index(self, data: FileBytes) -> bool:
+        footer_at = max(0, len(data) - _FOOTER.size)
+        footer = data[footer_at : len(data)]
         opcode, _, summary_at, checksum, magic = _FOOTER.unpack(footer)
         if (opcode, magic) != (Opcode.FOOTER, MAGIC) or not 0 < summary_at < footer_at:
             return False
-        data = _read(file, summary_at, footer_at)
-        if checksum and zlib.crc32(data + footer[:-12]) != checksum:
-            return False
-        for opcode, start, end in _records(data):
-            fields = _Fields(data[start:end])
+        summary, chunks_missing = _Fields(data[summary_at:footer_at]), 0
+        while summary.at < len(summary.data):
+            (opcode,), fields = summary.numbers("B"), _Fields(summary.blob("Q"))
             if opcode == Opcode.CHUNK_INDEX:
                 start_ns, end_ns, at, length = fields.numbers("QQQQ")
-                if at + length > size:
-                    return False
                 channels = frozenset(fields.by_channel())
-                if channels or end_ns:  # Otherwise it holds only schemas and channels.
+                if at + length > summary_at or (channels and start_ns > end_ns):
+                    return False
+                chunks_missing -= 1
+                if channels or start_ns <= end_ns != 0:  # Or it holds only schemas and channels.
                     self.blocks.append(Block(start_ns, end_ns, channels, at, at + length))
             elif opcode == Opcode.STATISTICS:
-                fields.numbers("42x")
-                self.counts.update(fields.by_channel())
+                total, chunks = fields.numbers("Q14xI16x")
+                chunks_missing += chunks
+                if (counts := Counter(fields.by_channel())).total() == total:
+                    self.counts = counts
             elif opcode == Opcode.METADATA_INDEX:
                 at, length = fields.numbers("QQ")
-                if fields.text().startswith(OUR_METADATA) and at + length <= size:
-                    self._declare(Opcode.METADATA, _read(file, at, at + length)[_PREFIX.size :])
+                if fields.text().startswith(OUR_METADATA):
+                    self._declare(Opcode.METADATA, _Fields(data[at + 9 : at + length]), at)
             else:
-                self._declare(opcode, fields.data)
-        self.blocks = [block for block in self.blocks if block.start_ns <= block.end_ns]
-        named = all(key in self.channels and self.channels[key].type for key in self.counts)
-        return bool(self.blocks and self.counts and named)
+                self._declare(opcode, fields, summary_at)
+        used = set(self.counts).union(*(block.channels for block in self.blocks))
+        named = all(key in self.channels and self.channels[key].type for key in used)
+        if chunks_missing or not (self.blocks and self.counts and named):
+            return False
+        if not checksum:
+            self.check_topics()
+        return not checksum or zlib.crc32(summary.data + footer[:-12]) == checksum
 
-    def _scan(self, file: BinaryIO) -> None:
-        size = written_size(file)
-        at = run_at = len(MAGIC)
+    def scan(self, data: FileBytes) -> None:
         self.cut_off = True
-        while at + _PREFIX.size <= size:
-            opcode, length = _PREFIX.unpack(_read(file, at, at + _PREFIX.size))
-            if opcode in (0, Opcode.DATA_END, Opcode.FOOTER):
-                self.cut_off = not opcode
+        first = last = len(MAGIC)
+        for opcode, start, end, _ in self.frames(data, first):
+            if opcode in (Opcode.DATA_END, Opcode.FOOTER):
+                self.cut_off = False
                 break
-            end = min(at + _PREFIX.size + length, size)
-            if opcode in (Opcode.CHUNK, Opcode.ATTACHMENT) or at - run_at > BLOCK_BYTES:
-                self._scan_block(file, run_at, at)
-                run_at = at
+            is_loose = opcode in (_MESSAGE_OPCODE, Opcode.SCHEMA, Opcode.CHANNEL, Opcode.METADATA)
+            if not is_loose or last - first > BLOCK_BYTES:
+                self._scan_block(first, last)
+                first = start if is_loose else end
+            last = end
             if opcode == Opcode.CHUNK:
-                self._scan_block(file, at, end)
-            if opcode in (Opcode.CHUNK, Opcode.ATTACHMENT):
-                run_at = end
-            at = end
-        self._scan_block(file, run_at, at)
+                self._scan_block(start, end)
+            elif not opcode and end < len(data):
+                self.damage[start] = BAD_RECORD
+        self._scan_block(first, last)
 
-    def _scan_block(self, file: BinaryIO, first: int, last: int) -> None:
-        entries = []
-        try:
-            data = _content(_read(file, first, last))
-            for opcode, start, end in _records(data):
-                if opcode != _MESSAGE_OPCODE:
-                    self._declare(opcode, data[start:end])
-                elif end - start >= _MESSAGE.size:
-                    channel, log_ns = _MESSAGE.unpack_from(data, start)
-                    entries.append((log_ns, channel))
-        except DamageError as error:
-            self.damage.append(str(error))
-        except struct.error:
-            self.damage.append("a record in it is malformed")
-        self.add_block(entries, first, last)
+    def read_block(
+        self, file: FileBytes, first: int, last: int, wanted: Collection[int]
+    ) -> list[Entry]:
+        data, method, is_cut, is_intact = file[first:last], "", False, True
+        if data[:1] == bytes([Opcode.CHUNK]):
+            fields = _Fields(data)
+            size, checksum = fields.numbers("25xQI")
+            method = fields.text()
+            data = decompress(fields.blob("Q"), method, size)
+            is_cut = fields.at > len(fields.data) and last == len(file)
+            is_intact = is_cut or (
+                len(data) == size and (not checksum or zlib.crc32(data) == checksum)
+            )
+        entries, has_bad_record = [], False
+        for opcode, start, end, _ in self.frames(data):
+            if opcode == _MESSAGE_OPCODE:
+                number, log_ns = _MESSAGE.unpack_from(data, start)
+                body = data[start + _MESSAGE.size : end] if number in wanted else b""
+                entries.append((log_ns, number, body))
+            elif opcode:
+                with suppress(struct.error):  # Its messages are then on an unknown channel.
+                    self._declare(opcode, _Fields(data[start + 9 : end]), first)
+            elif not (is_cut and end == len(data)):
+                has_bad_record = True
+                self.damage.setdefault(first, BAD_RECORD)
+        # Unless a bad record in plain bytes explains the checksum, any value might be wrong.
+        if not is_intact and (method or not has_bad_record):
+            raise DamageError("a chunk's checksum or size is wrong")
+        return entries
 
-    def _declare(self, opcode: int, data: bytes) -> None:
-        fields = _Fields(data)
+    def _scan_block(self, first: int, last: int) -> None:
+        if first < last:
+            self.add_block(self.read(first, last, ()), first, last)
+
+    def _declare(self, opcode: int, fields: _Fields, at: int) -> None:
         if opcode == Opcode.SCHEMA:
             (number,) = fields.numbers("H")
             self._schemas[number] = fields.text(), fields.text(), fields.text()
@@ -198,6 +192,6 @@ class McapFile(Storage):
             if language == "omgidl":
                 encoding = language
             qos = settings.get("offered_qos_profiles", "")
-            self.channels[number] = Channel(topic, name, encoding, definition, qos)
+            self.declare(number, Channel(topic, name, encoding, definition, qos), at)
         elif opcode == Opcode.METADATA and (name := fields.text()).startswith(OUR_METADATA):
             self.metadata[name] = fields.texts()

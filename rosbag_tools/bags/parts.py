@@ -1,29 +1,46 @@
-"""The files of a bag: which they are, and how each is opened."""
+"""Which files in a folder are the parts of one recording."""
 
 import re
-import shutil
-import tempfile
 from contextlib import closing
+from itertools import groupby, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
-import yaml
-
-from rosbag_tools.bags import mcap_file, ros1_file, sqlite_file
-from rosbag_tools.bags.compression import ZSTD_MAGIC, file_pieces
-from rosbag_tools.bags.storage import DamageError, Storage
+from rosbag_tools.bags.opening import Copies, open_part
+from rosbag_tools.bags.storage import DamageError
+from rosbag_tools.bags.stray_times import exclude_stray_times
 from stress_fusion.errors import StressFusionError
+from stress_fusion.ticks import SECOND_NS
+from stress_fusion.validation import load_yaml
 
 METADATA_FILE = "metadata.yaml"
-MAX_COPIES = 3
-"""How many unpacked parts of one bag the temporary folder holds at a time."""
+DETECTIONS_FILE = "detections.mcap"
+"""What `detect` writes, which is not a recording to work on."""
+MAX_PAUSE_NS = 60 * SECOND_NS
+"""Between two parts of a bag, unless its metadata lists both."""
+MAX_LOST_NS = 3600 * SECOND_NS
+"""The longest gap that lost parts can account for."""
 
 _EXTENSION = re.compile(r"\.(mcap|db3|bag)(\.active)?(\.zstd?)?$", re.IGNORECASE)
-_PART_NUMBER = re.compile(r"(_?\d{4}(-\d\d){5})?_(\d+)$")
-_FORMATS: dict[bytes, type[Storage]] = {
-    mcap_file.MAGIC: mcap_file.McapFile,
-    sqlite_file.MAGIC: sqlite_file.SqliteFile,
-    ros1_file.MAGIC: ros1_file.Ros1File,
-}
+_PART_NUMBER = re.compile(r"(_?\d{4}(?:-\d\d){5})?_(\d+)$")
+
+
+class Metadata(NamedTuple):
+    """What we use of a ``metadata.yaml``. A bag can be read without it."""
+
+    files: dict[str, str]
+    """By `bag_name`, the name of each part's file."""
+    counts: dict[str, int]
+    """The number of messages on each topic."""
+    problem: str = ""
+
+
+class _Place(NamedTuple):
+    """Where a file stands among the parts of a split bag, going by its name."""
+
+    series: tuple[str, str]
+    date: str
+    number: int
 
 
 def bag_name(path: Path) -> str:
@@ -32,121 +49,123 @@ def bag_name(path: Path) -> str:
     return _EXTENSION.sub("", name) or name
 
 
-def series_of(file: Path) -> tuple[str, int | None]:
-    """The name that the parts of a split bag share, and this part's number if it has one."""
-    name = bag_name(file)
-    match = _PART_NUMBER.search(name)
-    return (name[: match.start()], int(match[3])) if match else (name, None)
+def read_metadata(folder: Path) -> Metadata:
+    """A folder's metadata, which is empty if there is none that can be used."""
+    if not (folder / METADATA_FILE).is_file():
+        return Metadata({}, {})
+    try:
+        content = load_yaml(folder / METADATA_FILE)["rosbag2_bagfile_information"]
+        files = {bag_name(Path(path)): Path(path).name for path in content["relative_file_paths"]}
+        topics = content.get("topics_with_message_count") or []
+        counts = {item["topic_metadata"]["name"]: int(item["message_count"]) for item in topics}
+    except StressFusionError as error:
+        return Metadata({}, {}, f"{str(error).splitlines()[0].rstrip('.')}. It is ignored.")
+    except (OSError, TypeError, KeyError, ValueError, OverflowError):
+        return Metadata({}, {})
+    return Metadata(files, counts)
 
 
-def storage_files(folder: Path) -> list[Path]:
+def storage_files(folder: Path, metadata: Metadata | None = None) -> list[Path]:
     """The bag files directly in a folder, with part 2 before part 19, and each only once."""
-    listed = listed_names(folder)
+    listed = set(metadata.files.values()) if metadata else set()
     found: dict[tuple[str, str], Path] = {}
     # Of a part and its unpacked or packed twin, the one that the metadata names is complete.
     for file in sorted(folder.iterdir(), key=lambda item: (item.name not in listed, item.name)):
         match, name = _EXTENSION.search(file.name), bag_name(file)
         if match and file.is_file() and not name.startswith(".") and not name.endswith(".orig"):
             found.setdefault((name, match[1].lower()), file)
-    return sorted(found.values(), key=lambda file: (series_of(file)[1] or 0, file.name))
+    return sorted(found.values(), key=_place)
 
 
-def listed_names(folder: Path) -> list[str]:
-    """The files that a folder's metadata lists. Nothing else in it is trusted or needed."""
-    try:
-        content = yaml.safe_load((folder / METADATA_FILE).read_bytes())
-        paths = content["rosbag2_bagfile_information"]["relative_file_paths"]
-        return [Path(path).name for path in paths]
-    except (OSError, yaml.YAMLError, TypeError, KeyError, ValueError):
-        return []
+def recordings_in(folder: Path, metadata: Metadata) -> tuple[list[Path], list[list[Path]]]:
+    """The parts of the recording that a folder stands for, if any, and those of each other one.
+
+    That is the one that its metadata lists, or else its only one, or else its only split one.
+    """
+    files = [file for file in storage_files(folder, metadata) if file.name != DETECTIONS_FILE]
+    formats = {name: _place(Path(file)).series for name, file in metadata.files.items()}
+    listed = {file for file in files if formats.get(bag_name(file)) == _place(file).series}
+    if len(listed) == len(files):
+        return files, []
+    groups = [
+        group
+        for _, series in groupby(files, lambda file: _place(file).series)
+        for group in _split_by_time(list(series))
+    ]
+    own = [group for group in groups if listed.intersection(group)]
+    if not own:
+        own = [group for group in groups if len(group) > 1 or len(groups) == 1]
+        own = own if len(own) == 1 else []
+    parts = dict.fromkeys(file for group in own for file in group)
+    return list(parts), [group for group in groups if group[0] not in parts]
 
 
-def files_of(path: Path) -> tuple[list[Path], list[str]]:
-    """The files of the bag at a path, and the names of those that it should have and lacks."""
+def files_of(path: Path) -> tuple[list[Path], list[str], Metadata]:
+    """The files of the bag at a path, notes on what else it should or does hold, and metadata."""
     if not path.exists():
         raise StressFusionError(f"{path} does not exist.")
     if not path.is_dir():
-        return [path], []
-    files, listed = storage_files(path), listed_names(path)
+        return [path], [], Metadata({}, {})
+    metadata = read_metadata(path)
+    files, others = recordings_in(path, metadata)
+    names = ", ".join(group[0].name for group in others[:8])
+    if not files and others:
+        raise StressFusionError(f"{path} holds several bags ({names}). Name one of them.")
+    files = files or storage_files(path)
     if not files:
         raise StressFusionError(f"{path} is not a bag: it holds no .mcap, .db3 or .bag file.")
-    names = {bag_name(Path(name)) for name in listed}
-    series = {series_of(file)[0] for file in files if bag_name(file) in names}
-    if series:
-        present = {bag_name(file) for file in files}
-        missing = [name for name in listed if bag_name(Path(name)) not in present]
-        return [file for file in files if series_of(file)[0] in series], missing
-    if len({series_of(file)[0] for file in files}) > 1:
-        names_text = ", ".join(file.name for file in files[:8])
-        raise StressFusionError(f"{path} holds several bags ({names_text}). Name one of them.")
-    return files, []
+    missing = metadata.files.keys() - map(bag_name, files)
+    notes = [
+        f"{file} is listed in the metadata, but missing."
+        for name, file in metadata.files.items()
+        if name in missing and len(missing) < len(metadata.files)
+    ]
+    notes += [
+        f"A part is missing between {earlier.name} and {later.name}."
+        for earlier, later in pairwise(files)
+        if _place(later).number > _place(earlier).number + 1 and not notes
+    ]
+    return files, notes, metadata
 
 
-class Copies:
-    """Readable copies, in the temporary folder, of parts that cannot be read where they are."""
+def _place(file: Path) -> _Place:
+    name, extension = bag_name(file), _EXTENSION.search(file.name)
+    kind = extension[1].lower() if extension else ""
+    if match := _PART_NUMBER.search(name):
+        return _Place((name[: match.start()], kind), match[1] or "", int(match[2]))
+    return _Place((name, kind), "", -1)
 
-    def __init__(self) -> None:
-        self._folders: dict[Path, tempfile.TemporaryDirectory[str]] = {}
-        self._needed: dict[Path, bool] = {}
 
-    def readable(self, file: Path) -> Path:
-        """The file itself, unless it is compressed whole or has rows in a write-ahead log."""
-        log = file.with_name(f"{file.name}-wal")
-        if file not in self._needed:
-            has_log = log.is_file() and log.stat().st_size > 0
-            self._needed[file] = has_log or _first_bytes(file).startswith(ZSTD_MAGIC)
-        if not self._needed[file]:
-            return file
-        folder = self._folders.pop(file, None) or self._copy(file, log)
-        self._folders[file] = folder
-        return Path(folder.name) / "part"
+def _split_by_time(series: list[Path]) -> list[list[Path]]:
+    """Numbered files as recordings: each part of one starts where the part before it ended."""
+    groups: list[list[Path]] = [[]]
+    previous = None
+    for file in series:
+        # A file that cannot be read, like the empty one that a power failure leaves, stays.
+        if len(series) > 1 and (span := _span_ns(file)):
+            current = _place(file).number, *span
+            if previous and not _follows(previous, current):
+                groups.append([])
+            previous = current
+        groups[-1].append(file)
+    return groups
 
-    def close(self) -> None:
-        """Delete the copies."""
-        while self._folders:
-            self._folders.popitem()[1].cleanup()
 
-    def _copy(self, file: Path, log: Path) -> "tempfile.TemporaryDirectory[str]":
-        if len(self._folders) >= MAX_COPIES:
-            self._folders.pop(next(iter(self._folders))).cleanup()
-        folder = tempfile.TemporaryDirectory(prefix="stress_fusion-")
-        copy = Path(folder.name) / "part"
+def _follows(earlier: tuple[int, int, int], later: tuple[int, int, int]) -> bool:
+    """Whether one file continues another, given the number, start and end of each."""
+    (number, start_ns, end_ns), (next_number, next_start_ns, next_end_ns) = earlier, later
+    lost = next_number - number - 1
+    lost_ns = min(2 * lost * max(end_ns - start_ns, next_end_ns - next_start_ns), MAX_LOST_NS)
+    is_later = lost >= 0 and next_start_ns >= start_ns and next_end_ns >= end_ns
+    return is_later and -SECOND_NS <= next_start_ns - end_ns <= MAX_PAUSE_NS + lost_ns
+
+
+def _span_ns(file: Path) -> tuple[int, int] | None:
+    with closing(Copies()) as copies:
         try:
-            if _first_bytes(file).startswith(ZSTD_MAGIC):
-                with copy.open("wb") as out:
-                    out.writelines(file_pieces(file))
-            else:
-                shutil.copyfile(file, copy)
-                shutil.copyfile(log, copy.with_name("part-wal"))
-                sqlite_file.apply_log(copy)
-        except BaseException:
-            folder.cleanup()
-            raise
-        return folder
-
-
-def open_part(file: Path, copies: Copies) -> Storage:
-    """Index one file, going by its content and not by its name."""
-    start = _first_bytes(file)
-    if start.startswith(ZSTD_MAGIC):
-        with closing(file_pieces(file)) as pieces:
-            start = next(pieces, b"")
-    for magic, kind in _FORMATS.items():
-        if start.startswith(magic):
-            storage = kind()
-            storage.index(copies.readable(file))
-            return storage
-    if not start:
-        raise DamageError("it is empty")
-    if start.startswith(b"version https://git-lfs"):
-        raise DamageError("it is a Git LFS pointer; run `git lfs pull`")
-    if start.startswith(b"#ROS"):
-        raise DamageError("its format is older than ROS 1's 2.0; run `rosbag fix` first")
-    raise DamageError("it is not a ROS bag (MCAP, sqlite3 or ROS 1)")
-
-
-def _first_bytes(file: Path) -> bytes:
-    if not file.is_file():
-        raise DamageError("it is not a regular file")
-    with file.open("rb") as stream:
-        return stream.read(64)
+            part = open_part(file, copies)
+            exclude_stray_times([part])
+        except (DamageError, StressFusionError, OSError):
+            return None
+    times = [time for block in part.blocks for time in (block.start_ns, block.end_ns)]
+    return (min(times), max(times)) if times else None

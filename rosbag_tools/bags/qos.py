@@ -1,5 +1,7 @@
 """Offered QoS profiles, in the numeric form that every rosbag2 since Foxy reads."""
 
+from functools import lru_cache
+
 from rosbags.interfaces import (
     Qos,
     QosDurability,
@@ -37,6 +39,7 @@ def is_static_tf(topic: str) -> bool:
     return topic.rpartition("/")[2] == "tf_static"
 
 
+@lru_cache
 def is_latched(qos: str) -> bool:
     """Whether every publisher kept its messages for late subscribers."""
     profiles = _parse(qos)

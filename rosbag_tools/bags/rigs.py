@@ -4,9 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from rosbag_tools.bags.bag import Bag
-from rosbag_tools.bags.parts import bag_name, listed_names
+from rosbag_tools.bags.parts import bag_name, read_metadata
 from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import Rig, check_topics, discover_rig, load_rig, parse_rig
+from stress_fusion.rig.files import MAX_BYTES
 from stress_fusion.sensors.cameras import faces_outward, unconfirmed_note
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.sensors.samples import Array
@@ -65,10 +66,10 @@ def stored_rig(bag: Bag) -> Rig | None:
     """The rig that we wrote along with a bag. Someone else's rig.yaml is never picked up."""
     folder = bag.files[0].parent
     file = folder / RIG_FILE
-    listed = {bag_name(Path(name)) for name in listed_names(folder)}
-    belongs = bag.path.is_dir() or bag_name(bag.path) in listed
-    if belongs and file.is_file() and RIG_MARK.encode() in file.read_bytes():
-        return load_rig(file)
+    if file.is_file() and (bag.path.is_dir() or bag_name(bag.path) in read_metadata(folder).files):
+        with file.open("rb") as stream:
+            if RIG_MARK.encode() in stream.read(MAX_BYTES):
+                return load_rig(file)
     text = bag.metadata.get(RIG_METADATA, {}).get("yaml")
     return parse_rig(text) if text else None
 

@@ -1,21 +1,31 @@
 """ROS 1 bags, read here because the libraries need the index that a crash leaves out."""
 
+import re
 import struct
-from collections.abc import Collection, Iterator
-from pathlib import Path
-from typing import BinaryIO
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import pairwise
 
-from rosbag_tools.bags.compression import check_size, decompress, written_size
+from rosbag_tools.bags.chunks import BAD_RECORD, MALFORMED, ChunkedFile, FileBytes, Frame
+from rosbag_tools.bags.compression import decompress
 from rosbag_tools.bags.qos import LATCHED
-from rosbag_tools.bags.storage import Block, Channel, DamageError, Record, Storage
+from rosbag_tools.bags.storage import Block, Channel, DamageError, Entry
 from stress_fusion.ticks import SECOND_NS
 
 MAGIC = b"#ROSBAG V2.0\n"
 
-_MESSAGE, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\x02", b"\x05", b"\x06", b"\x07"
-_MAX_HEADER_BYTES = 1 << 20
+_MESSAGE, _BAG_HEADER, _INDEX_DATA, _CHUNK, _CHUNK_INFO, _CONNECTION = range(2, 8)
+_REQUIRED = {
+    _MESSAGE: {b"conn", b"time"},
+    _BAG_HEADER: {b"index_pos", b"chunk_count"},
+    _INDEX_DATA: {b"conn", b"count"},
+    _CHUNK: {b"compression", b"size"},
+    _CHUNK_INFO: {b"chunk_pos", b"start_time", b"end_time", b"count"},
+    _CONNECTION: {b"conn", b"topic"},
+}
+_MAX_HEADER_BYTES = 1 << 16
 _SIZE = struct.Struct("<I")
-_MALFORMED = (struct.error, KeyError)
 Fields = dict[bytes, bytes]
 
 
@@ -36,136 +46,108 @@ def _number(field: bytes) -> int:
 
 
 def _time_ns(field: bytes) -> int:
-    seconds, nanoseconds = struct.unpack("<II", field)
-    return int(seconds * SECOND_NS + nanoseconds)
+    return _number(field[:4]) * SECOND_NS + _number(field[4:8])
 
 
-def _records(data: bytes) -> Iterator[tuple[Fields, int, int]]:
-    """The header of each whole record, and the start and end of its data."""
-    at = 0
-    try:
-        while at < len(data):
-            header_end = at + 4 + _SIZE.unpack_from(data, at)[0]
-            end = header_end + 4 + _SIZE.unpack_from(data, header_end)[0]
-            fields = _fields(data[at + 4 : header_end])
-            if end > len(data) or b"op" not in fields:
-                return
-            yield fields, header_end + 4, end
-            at = end
-    except struct.error:
-        return
+class Ros1File(ChunkedFile):
+    """A block is a chunk. A record's parsed header is its fields, and where its data starts."""
 
+    message_opcode = _MESSAGE
+    signature = re.compile(rb"(?=..\0\0.\0\0\0(op|conn|time|compression|size)=)", re.DOTALL)
 
-def _header_at(file: BinaryIO, at: int) -> tuple[Fields, int]:
-    """The header of the record at an offset and the size of its data, which comes next."""
-    file.seek(at)
-    (size,) = _SIZE.unpack(file.read(4))
-    if not 0 < size <= _MAX_HEADER_BYTES:
-        raise struct.error("not a record")
-    return _fields(file.read(size)), _SIZE.unpack(file.read(4))[0]
+    def index(self) -> None:
+        with self.locate().open("rb") as file:
+            header = self.parse(file.read(_MAX_HEADER_BYTES), len(MAGIC))
+        self._header: Fields = header[3][0] if header else {}
+        if self._header.get(b"encryptor", b"") not in (b"", b"rosbag/NoEncryptor"):
+            raise DamageError("it is encrypted; run `rosbag decrypt` first")
+        super().index()
 
-
-def _content(file: BinaryIO, first: int, last: int) -> bytes:
-    """The records in a chunk. One that was still being written declares no sizes."""
-    fields, size = _header_at(file, first)
-    packed = file.read(check_size(max(0, min(size or last, last - file.tell()))))
-    method = fields[b"compression"].decode(errors="replace")
-    return decompress(packed, method, _number(fields[b"size"]) or None)
-
-
-class Ros1File(Storage):
-    """A block is a chunk, from its byte offset to no further than another."""
-
-    def index(self, path: Path) -> None:
-        with path.open("rb") as file:
-            try:
-                header, size = _header_at(file, len(MAGIC))
-            except struct.error:
-                self.cut_off = True
-                return
-            if header.get(b"encryptor", b"") not in (b"", b"rosbag/NoEncryptor"):
-                raise DamageError("it is encrypted; run `rosbag decrypt` first")
-            first_at = file.tell() + size
-            try:
-                indexed = self._read_index(file, header)
-            except (*_MALFORMED, DamageError):
-                indexed = False
-            if not indexed:
-                self.blocks.clear()
-                self.counts.clear()
-                self._scan(file, first_at, _number(header.get(b"index_pos", b"")))
-
-    def read(self, path: Path, block: Block, wanted: Collection[int]) -> list[Record]:
+    def parse(self, data: bytes | FileBytes, at: int) -> Frame | None:
+        body = at + 8 + _number(data[at : at + 4])
+        if body - at > _MAX_HEADER_BYTES or body > len(data):
+            return None
         try:
-            with path.open("rb") as file:
-                data = _content(file, block.first, block.last)
-            return [
-                (_time_ns(fields[b"time"]), self.channels[number], data[start:end])
-                for fields, start, end in _records(data)
-                if fields[b"op"] == _MESSAGE and (number := _number(fields[b"conn"])) in wanted
-            ]
-        except _MALFORMED as error:
-            raise DamageError("a record in it is malformed") from error
+            fields = _fields(data[at + 4 : body - 4])
+            opcode, end = _number(fields[b"op"]), body + _number(data[body - 4 : body])
+            is_complete = fields.keys() >= _REQUIRED[opcode]
+        except MALFORMED:
+            return None
+        if opcode == _CHUNK and (end > len(data) or (end == body and self.cut_off)):
+            end = len(data)  # One that was still being written declares no sizes.
+        return (opcode, at, end, (fields, body)) if is_complete and end <= len(data) else None
 
-    def _read_index(self, file: BinaryIO, header: Fields) -> bool:
-        index_at, size = _number(header[b"index_pos"]), file.seek(0, 2)
-        if not 0 < index_at < size:
+    def read_index(self, data: FileBytes) -> bool:
+        index_at = _number(self._header[b"index_pos"])
+        if not 0 < index_at < len(data):
             return False
-        file.seek(index_at)
-        data = file.read(check_size(size - index_at))
-        chunks = 0
-        for fields, start, end in _records(data):
-            if fields[b"op"] == _CONNECTION:
-                self._declare(fields, data[start:end])
-            elif fields[b"op"] == _CHUNK_INFO:
-                chunks += 1
-                counts = dict(struct.iter_unpack("<II", data[start:end]))
-                span = _time_ns(fields[b"start_time"]), _time_ns(fields[b"end_time"])
-                at = _number(fields[b"chunk_pos"])
-                if at >= index_at:
-                    return False
-                if counts:
-                    self.counts.update(counts)
-                    self.blocks.append(Block(*span, frozenset(counts), at, index_at))
-        known = self.counts.keys() <= self.channels.keys()
-        return known and chunks == _number(header[b"chunk_count"])
+        chunks, total = {}, Counter[int]()
+        for opcode, start, end, header in self.frames(data, index_at):
+            if opcode not in (_CONNECTION, _CHUNK_INFO):
+                return False
+            fields, content = header[0], data[header[1] : end]
+            if opcode == _CONNECTION:
+                self._declare(fields, content, start)
+                continue
+            counts = dict(struct.iter_unpack("<II", content))
+            span = _time_ns(fields[b"start_time"]), _time_ns(fields[b"end_time"])
+            listed = sum(map(bool, counts.values()))
+            if listed != _number(fields[b"count"]) or (counts and span[0] > span[1]):
+                return False
+            chunks[_number(fields[b"chunk_pos"])] = *span, frozenset(counts)
+            total.update(counts)
+        if len(chunks) != _number(self._header[b"chunk_count"]) or total.keys() - self.channels:
+            return False
+        for first, last in pairwise([*sorted(chunks), index_at]):
+            if chunks[first][2]:
+                self.blocks.append(Block(*chunks[first], first, last))
+        self.counts = total
+        self.check_topics()
+        return True
 
-    def _scan(self, file: BinaryIO, at: int, index_at: int) -> None:
-        size = written_size(file)
-        self.cut_off = not 0 < index_at <= size
-        while at < size:
-            try:
-                fields, length = _header_at(file, at)
-            except struct.error:
-                self.cut_off = self.cut_off or at < index_at
-                return
-            end = min(file.tell() + length, size)
-            if fields.get(b"op") == _CHUNK:
-                end = end if length else size
-                self._scan_chunk(file, at, end)
-            at = end
+    def scan(self, data: FileBytes) -> None:
+        self.cut_off = not 0 < _number(self._header.get(b"index_pos", b"")) <= len(data)
+        index_at = len(data) if self.cut_off else _number(self._header[b"index_pos"])
+        for opcode, start, end, _ in self.frames(data, len(MAGIC)):
+            if opcode == _CHUNK:
+                self.add_block(self.read(start, end, ()), start, end)
+            elif opcode in (0, _MESSAGE) and end < len(data):
+                self.damage.setdefault(start, BAD_RECORD)
+            elif not opcode and start < index_at:
+                self.cut_off = True
 
-    def _scan_chunk(self, file: BinaryIO, first: int, last: int) -> None:
+    def read_block(
+        self, file: FileBytes, first: int, last: int, wanted: Collection[int]
+    ) -> list[Entry]:
+        chunk = self.parse(file, first)
+        if not chunk:
+            raise DamageError("a chunk's header is malformed")
+        (fields, body), is_cut = chunk[3], self.cut_off and last == len(file)
+        size, method = _number(fields[b"size"]), fields[b"compression"].decode(errors="replace")
+        data = decompress(file[body : min(chunk[2], last)], method, size or None)
+        if len(data) != size and not is_cut:
+            self.damage.setdefault(first, "a chunk's size is wrong")
         entries = []
-        try:
-            data = _content(file, first, last)
-            for fields, start, end in _records(data):
-                if fields[b"op"] == _MESSAGE:
-                    entries.append((_time_ns(fields[b"time"]), _number(fields[b"conn"])))
-                elif fields[b"op"] == _CONNECTION:
-                    self._declare(fields, data[start:end])
-        except DamageError as error:
-            self.damage.append(str(error))
-        except _MALFORMED:
-            self.damage.append("a record in it is malformed")
-        self.add_block(entries, first, last)
+        for opcode, _, end, header in self.frames(data):
+            if opcode == _MESSAGE:
+                fields, start = header
+                number = _number(fields[b"conn"])
+                content = data[start:end] if number in wanted else b""
+                entries.append((_time_ns(fields[b"time"]), number, content))
+            elif opcode == _CONNECTION:
+                with suppress(*MALFORMED):  # The index declares it again.
+                    self._declare(header[0], data[header[1] : end], first)
+            elif not (is_cut and end == len(data)):
+                self.damage.setdefault(first, BAD_RECORD)
+        return entries
 
-    def _declare(self, header: Fields, data: bytes) -> None:
+    def _declare(self, header: Fields, data: bytes, at: int) -> None:
         details = {key: value.decode(errors="replace") for key, value in _fields(data).items()}
-        self.channels[_number(header[b"conn"])] = Channel(
+        channel = Channel(
             topic=header[b"topic"].decode(errors="replace"),
             type=details[b"type"],
             encoding="ros1",
             definition=details.get(b"message_definition", ""),
             qos=LATCHED if details.get(b"latching") == "1" else "",
         )
+        self.declare(_number(header[b"conn"]), channel, at)

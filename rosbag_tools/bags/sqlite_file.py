@@ -1,15 +1,18 @@
 """rosbag2's sqlite3 files, opened so that nothing is ever written beside them."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
-from rosbag_tools.bags.storage import BLOCK_BYTES, Block, Channel, DamageError, Record, Storage
+from rosbag_tools.bags.storage import BLOCK_BYTES, Channel, DamageError, Entry, Storage
 
 MAGIC = b"SQLite format 3\0"
 _BLOCK_ROWS = 10_000
 _MAX_LEAP = 1 << 24
+_MAX_ID = 1 << 62
+_ERRORS = (sqlite3.Error, UnicodeDecodeError, MemoryError)
 
 
 def _connect(path: Path) -> closing[sqlite3.Connection]:
@@ -22,40 +25,28 @@ def _connect(path: Path) -> closing[sqlite3.Connection]:
 
 def apply_log(path: Path) -> None:
     """Move what a crash left in the ``-wal`` file into the database. For our own copy only."""
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    except sqlite3.Error:
-        pass  # What the database itself holds can still be read.
+    # If that fails, what the database itself holds can still be read.
+    with suppress(*_ERRORS), closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 class SqliteFile(Storage):
     """A block is a range of rows. The time index is not used: it is the first thing to break."""
 
-    def index(self, path: Path) -> None:
-        self.cut_off = _is_short(path)
+    def index(self) -> None:
+        self.cut_off = _is_short(self.locate())
         try:
-            with _connect(path) as database:
+            with _connect(self.locate()) as database:
                 self._read_topics(database)
                 self._scan(database)
-        except (sqlite3.Error, UnicodeDecodeError) as error:
+        except _ERRORS as error:
             raise DamageError(f"its tables cannot be read ({error})") from error
 
-    def read(self, path: Path, block: Block, wanted: Collection[int]) -> list[Record]:
-        query = (
-            "SELECT timestamp, topic_id, CAST(data AS BLOB) FROM messages "
-            "WHERE id BETWEEN ? AND ? AND typeof(timestamp) = 'integer' "
-            f"AND topic_id IN ({','.join(map(str, wanted))}) ORDER BY id"
-        )
-        records: list[Record] = []
-        try:
-            with _connect(path) as database:
-                for log_ns, number, data in database.execute(query, (block.first, block.last)):
-                    records.append((log_ns, self.channels[number], data or b""))
-        except sqlite3.Error as error:
-            if not (self.cut_off or self.damage):  # which the user has been told
-                raise DamageError(str(error)) from error
-        return records
+    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Entry]:
+        data = f"CASE WHEN topic_id IN ({','.join(map(str, wanted))}) THEN CAST(data AS BLOB) END"
+        with _connect(self.locate()) as database:
+            rows = self._rows(database, data, first, last)
+            return [(log_ns, number, data or b"") for _, log_ns, number, data in rows]
 
     def _read_topics(self, database: sqlite3.Connection) -> None:
         query = "SELECT name FROM sqlite_master WHERE type = 'table'"
@@ -80,36 +71,41 @@ class SqliteFile(Storage):
                 )
 
     def _scan(self, database: sqlite3.Connection) -> None:
-        """After a damaged page, look further and further ahead for rows that can be reached."""
-        after, leap = -1, 1
-        while leap <= _MAX_LEAP:
-            reached, finished = self._scan_from(database, after + leap)
-            if leap > 1 and reached is not None:
-                self.damage.append("a page of the database is malformed")
-            if finished:
-                return
-            after, leap = (after, 2 * leap) if reached is None else (reached, 2)
-        self.cut_off = True
+        entries: list[Entry] = []
+        first = last = size = 0
+        for row, log_ns, number, length in self._rows(database, "length(data)", 0, _MAX_ID):
+            first, last = first if entries else last + bool(self.blocks), max(last, row)
+            entries.append((log_ns, number, b""))
+            size += length or 0
+            if size >= BLOCK_BYTES or len(entries) >= _BLOCK_ROWS:
+                self.add_block(entries, first, last)
+                entries, size = [], 0
+        self.add_block(entries, first, last)
+        with suppress(*_ERRORS):  # SQLite counts in the time index, which checks the table.
+            (listed,) = database.execute("SELECT count(*) FROM messages").fetchone()
+            if listed > self.counts.total() and not (self.damage or self.cut_off):
+                self.damage[-1] = f"{listed - self.counts.total():,} row(s) cannot be found"
 
-    def _scan_from(self, database: sqlite3.Connection, first: int) -> tuple[int | None, bool]:
-        """The last row that was read, and whether that is the table's end."""
+    def _rows(self, database: sqlite3.Connection, data: str, at: int, last: int) -> Iterator[Any]:
+        """Id, log time, topic and `data`. After a damaged page, it looks ever further ahead."""
         query = (
-            "SELECT id, timestamp, topic_id, length(data) FROM messages "
-            "WHERE id >= ? AND +id >= ? AND typeof(timestamp) = 'integer' ORDER BY id"
+            f"SELECT id, timestamp, topic_id, {data} FROM messages "
+            "WHERE id BETWEEN ? AND ? AND +id >= ? ORDER BY id"
         )
-        entries: list[tuple[int, int]] = []
-        row, size, finished = None, 0, False
-        with suppress(sqlite3.DatabaseError, OverflowError):
-            for row, log_ns, number, length in database.execute(query, (first, first)):
-                first = first if entries else row
-                entries.append((log_ns, number))
-                size += length or 0
-                if size >= BLOCK_BYTES or len(entries) >= _BLOCK_ROWS:
-                    self.add_block(entries, first, row)
-                    entries, size = [], 0
-            finished = True
-        self.add_block(entries, first, row or 0)
-        return row, finished
+        leap = 1
+        while leap <= _MAX_LEAP and at <= last:
+            try:
+                for row in database.execute(query, (at, last, at)):
+                    if type(row[0]) is type(row[1]) is type(row[2]) is int:
+                        at, leap = max(at, row[0] + 1), 1
+                        yield row
+                    else:
+                        self.damage.setdefault(at, "a row is malformed")
+                return
+            except _ERRORS:
+                if leap == 1 and not self.cut_off:
+                    self.damage.setdefault(at, "a page of the database is malformed")
+                at, leap = at + leap, 2 * leap
 
 
 def _is_short(path: Path) -> bool:

@@ -10,6 +10,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from rosbag_tools.bags.qos import is_latched, is_static_tf
+
 BLOCK_BYTES = 4 << 20
 """The size of the blocks that we form where a file has no chunks of its own."""
 MAX_HELD_BYTES = 256 << 20
@@ -36,6 +38,8 @@ class Channel:
 
 Record = tuple[int, Channel, bytes]
 """Log time, channel and serialised message."""
+Entry = tuple[int, int, bytes]
+"""The same as a file has it, with the channel's id."""
 log_time = itemgetter(0)
 
 
@@ -52,37 +56,66 @@ class Block(NamedTuple):
 
 
 class Storage(ABC):
-    """One file of a bag. `index` finds out what is in it, and `read` then fetches any block."""
+    """One file of a bag. `index` finds out what is in it, and `records` then fetches any block."""
 
-    def __init__(self) -> None:
+    def __init__(self, locate: Callable[[], Path]) -> None:
+        self.locate = locate
+        """Gives the path of the file, or of a readable copy."""
         self.channels: dict[int, Channel] = {}
         self.counts: Counter[int] = Counter()
         self.blocks: list[Block] = []
         self.cut_off = False
         """Whether it ends before its writer had finished."""
-        self.damage: list[str] = []
-        """Why each block that had to be left out cannot be read."""
+        self.damage: dict[int, str] = {}
+        """What is wrong at each place, given in the terms of `Block.first`."""
+        self.strays: dict[int, int] = {}
+        """By `Block.first`, how many log times lie outside the block's span."""
         self.metadata: dict[str, dict[str, str]] = {}
 
     @abstractmethod
-    def index(self, path: Path) -> None:
+    def index(self) -> None:
         """Use the file's own index, or else go through all of it."""
 
     @abstractmethod
-    def read(self, path: Path, block: Block, wanted: Collection[int]) -> list[Record]:
-        """A block's records on the wanted channels, in the order of the file."""
+    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Entry]:
+        """A block's intact messages in file order, with data only on the wanted channels."""
 
-    def add_block(self, entries: Sequence[tuple[int, int]], first: int, last: int) -> None:
-        """Count a block that a scan found, given the log time and channel id of each record."""
-        known = [entry for entry in entries if entry[1] in self.channels]
-        if known:
-            times, ids = zip(*known, strict=True)
+    def records(self, block: Block, wanted: Collection[int]) -> list[Record]:
+        """A block's messages on the wanted channels. A stray log time becomes the one before it."""
+        entries = self.read(block.first, block.last, wanted)
+        if not {entry[1] for entry in entries} <= (block.channels or self.channels.keys()):
+            self.damage.setdefault(block.first, "a message is on an unexpected channel")
+        start_ns = previous_ns = block.start_ns
+        records, strays, end_ns = [], 0, block.end_ns
+        for log_ns, number, data in entries:
+            if start_ns <= log_ns <= end_ns:
+                previous_ns = log_ns
+            else:
+                log_ns = start_ns if self.holds_state(number) else previous_ns
+                strays += 1
+            if number in wanted:
+                records.append((log_ns, self.channels[number], data))
+        self.strays[block.first] = strays
+        return records
+
+    def holds_state(self, number: int) -> bool:
+        """Whether a channel has transforms or calibration, which are needed from the start."""
+        channel = self.channels.get(number, Channel("", "", ""))
+        is_calibration = channel.type.endswith("/CameraInfo")
+        return is_calibration or is_static_tf(channel.topic) or is_latched(channel.qos)
+
+    def add_block(self, entries: Sequence[Entry], first: int, last: int) -> None:
+        """Count a block that a scan found."""
+        if entries:
+            times, ids, _ = zip(*entries, strict=True)
             self.counts.update(ids)
             self.blocks.append(Block(min(times), max(times), frozenset(ids), first, last))
 
 
-def in_log_order(blocks: Sequence[tuple[int, Callable[[], list[Record]]]]) -> Iterator[Record]:
-    """Merge blocks, each given by its start and a loader. Equal times keep the given order."""
+def in_log_order(
+    blocks: Sequence[tuple[int, Callable[[], list[Record]]]],
+) -> Iterator[list[Record]]:
+    """Merge blocks, each a start and a loader, into batches. Equal times keep the given order."""
     queue = [(start_ns, number, 0) for number, (start_ns, _) in enumerate(blocks)]
     heapq.heapify(queue)
     held: dict[int, tuple[list[Record], int]] = {}
@@ -99,7 +132,7 @@ def in_log_order(blocks: Sequence[tuple[int, Callable[[], list[Record]]]]) -> It
             next_ns, next_number, _ = queue[0]
             bisect = bisect_right if number < next_number else bisect_left
             stop = bisect(records, next_ns, min(done, stop), key=log_time)
-        yield from records[done:stop]
+        yield records[done:stop]
         if stop < len(records):
             heapq.heappush(queue, (records[stop][0], number, stop))
             size = size or sum(len(record[2]) for record in records)

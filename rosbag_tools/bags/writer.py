@@ -1,5 +1,6 @@
 """Standard ROS 2 bags."""
 
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +48,9 @@ class BagWriter:
     def __enter__(self) -> "BagWriter":
         with ExitStack() as stack:
             draft = stack.enter_context(atomic_write(self.path))
-            self._file = draft if self.is_bare else draft / f"{self.path.resolve().name}_0.mcap"
+            # The metadata names the file, and YAML cannot hold bytes that are not UTF-8.
+            name = re.sub("[\ud800-\udfff]", "_", self.path.resolve().name)
+            self._file = draft if self.is_bare else draft / f"{name}_0.mcap"
             self.folder = self._file.parent
             self.folder.mkdir(exist_ok=True)
             stream = stack.enter_context(self._file.open("wb"))

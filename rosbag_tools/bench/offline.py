@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from rosbags.highlevel import AnyReader
 
-from rosbag_tools.bags import Bag, rig_for
+from rosbag_tools.bags import Bag, BagWriter, rig_for
 from rosbag_tools.bench import Figure, Settings
 from rosbag_tools.bench.drives import full_drive, warm_up_drive, write_motion_bag
 from rosbag_tools.bench.measure import Cost, alone, measure
@@ -22,6 +22,7 @@ from stress_fusion.labels import Span
 from stress_fusion.model import Model
 from stress_fusion.model.backbones import Export
 from stress_fusion.pipeline import encoders_for
+from stress_fusion.rig.files import dump_rig
 from stress_fusion.runtime import Runtime
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_S
@@ -30,7 +31,7 @@ SAME_EVENT_S = 2.5 * TICK_S
 """Events are the same if their starts and ends are within two ticks."""
 
 
-class _Run(NamedTuple):
+class _Measurement(NamedTuple):
     cost: Cost
     events: list[Span]
     probabilities: Array
@@ -76,13 +77,11 @@ def long_recording(settings: Settings) -> Iterator[Figure]:
 
 
 def two_workers(settings: Settings) -> Iterator[Figure]:
-    """The whole command on two copies of the drive, with one worker and with two."""
+    """The whole command on two recordings of equal work, with one worker and with two."""
     bag, fleet = full_drive(settings), settings.folder / "fleet"
     _backbones(bag, settings.model)
-    fleet.mkdir()
-    for name in ("first", "second"):
-        copy = shutil.copytree if bag.is_dir() else shutil.copy
-        copy(bag, fleet / f"{name}-{bag.name}")
+    for number in (1, 2):
+        _write_delayed(bag, fleet / f"drive-{number}", delay_ns=number * 1000)
     one, two = (measure(partial(_command, fleet, workers, settings))[0] for workers in (1, 2))
     detail = f"one worker {one}; two {two}"
     yield Figure("Speed-up from one worker to two", one.wall_s / two.wall_s, detail, at_least=1.7)
@@ -125,7 +124,7 @@ def _backbones(path: Path, model: Model) -> list[Export]:
     return [export for encoder in encoders.values() if (export := encoder.prepare())]
 
 
-def _detect(bag: Path, warm_up: Path, settings: Settings, model: Model) -> _Run:
+def _detect(bag: Path, warm_up: Path, settings: Settings, model: Model) -> _Measurement:
     out = settings.folder / "results"
     run = partial(detect, model=model, runtime=settings.runtime)
     shutil.rmtree(out, ignore_errors=True)
@@ -136,17 +135,19 @@ def _detect(bag: Path, warm_up: Path, settings: Settings, model: Model) -> _Run:
         for layer, spec in model.manifest.layers.items()
         for label in spec.labels
     ]
-    return _Run(cost, [row.span for row in results.events], np.column_stack(columns))
+    return _Measurement(cost, [row.span for row in results.events], np.column_stack(columns))
 
 
-def _eager(bag: Path, warm_up: Path, runtime: Runtime, model: Model, exports: list[Export]) -> _Run:
+def _eager(
+    bag: Path, warm_up: Path, runtime: Runtime, model: Model, exports: list[Export]
+) -> _Measurement:
     from rosbag_tools.bench.eager import frame_by_frame, use_torch
 
     use_torch(model, exports, runtime)
     runtime = Runtime(precision="fp32", threads=runtime.threads)
     frame_by_frame(warm_up, model, runtime)
     cost, told = measure(partial(frame_by_frame, bag, model, runtime))
-    return _Run(cost, *told)
+    return _Measurement(cost, *told)
 
 
 def _write_paper_model(folder: Path) -> Model:
@@ -163,6 +164,14 @@ def _read(bag: Path, warm_up: Path) -> Cost:
 
     read(warm_up)
     return measure(partial(read, bag))[0]
+
+
+def _write_delayed(source: Path, target: Path, delay_ns: int) -> None:
+    """A bag with later log times, because an exact copy would count as the same recording."""
+    with Bag(source) as bag, BagWriter(target) as writer:
+        writer.store_rig(dump_rig(rig_for(bag)))
+        for topic, data, log_ns in bag.records(bag.topics):
+            writer.copy(bag, topic, data, log_ns + delay_ns)
 
 
 def _command(fleet: Path, workers: int, settings: Settings) -> None:

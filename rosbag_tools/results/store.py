@@ -7,8 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from rosbag_tools.bags.parts import bag_name, storage_files
-from rosbag_tools.bags.search import DETECTIONS_FILE
+from rosbag_tools.bags.parts import DETECTIONS_FILE, bag_name, storage_files
 from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
 from rosbag_tools.results.identity import RecordingIndex
 from rosbag_tools.results.recording import Results, by_recording

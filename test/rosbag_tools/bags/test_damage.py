@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from bag_formats import FORMATS, START_NS, drive, speeds, write_mcap, write_ros1, write_ros2
-from mcap.writer import Writer
+from mcap.writer import IndexType, Writer
 
 from rosbag_tools.bags import Bag, compression
 from rosbag_tools.bags.compression import zstd
@@ -45,22 +45,98 @@ def test_every_format_cut_in_half_yields_its_start(kind, tmp_path):
         assert "cut off" in bag.notes[0]
 
 
-@pytest.mark.parametrize("kind", FORMATS)
-def test_random_damage_is_a_note_or_a_refusal(kind, tmp_path):
-    file = file_of(FORMATS[kind](tmp_path, drive(20)))
-    whole, rng, read = file.read_bytes(), random.Random(1), 0
-    for _ in range(20):
+def unchecked(compression="none", **options):
+    return lambda at, rows: write_mcap(
+        at / "drive.mcap", rows, compression, enable_crcs=False, **options
+    )
+
+
+NO_SUMMARY = {
+    **dict.fromkeys(["repeat_schemas", "repeat_channels", "use_statistics"], False),
+    "index_types": IndexType.NONE,
+}
+DAMAGEABLE = FORMATS | {
+    **{f"mcap, {name}, no CRC": unchecked(name) for name in ("none", "zstd", "lz4")},
+    "mcap, no CRC or summary": unchecked(**NO_SUMMARY),
+    "mcap, no CRC, summary or chunks": unchecked(use_chunking=False, **NO_SUMMARY),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGEABLE)
+def test_random_damage_loses_no_message_without_a_note(kind, tmp_path):
+    path = DAMAGEABLE[kind](tmp_path, drive(40, noise_bytes=20))
+    file, rng, losses = file_of(path), random.Random(1), 0
+    whole = file.read_bytes()
+    for _ in range(30):
         data = bytearray(whole)
         for _ in range(rng.choice([1, 1, 10])):
             at = rng.randrange(len(data))
-            data[at : at + 4] = rng.choice([rng.randbytes(4), b"\xff" * 4, bytes(4)])
+            flipped = bytes([data[at] ^ 1 << rng.randrange(8)])
+            new = rng.choice([flipped, rng.randbytes(4), b"\xff" * 8, bytes(4), bytes(64)])
+            data[at : at + len(new)] = new
         file.write_bytes(data)
-        try:
-            with Bag(file) as bag:
-                read += len(list(bag.messages(bag.topics))) + len(list(bag.records(bag.topics)))
-        except StressFusionError as error:
-            assert str(file) in str(error) or "--msg" in str(error)
-    assert read
+        for topics, written in (["/twist", "/blob"], 80), (["/twist"], 40):
+            try:
+                with Bag(path) as bag:
+                    times = [log_ns for _, _, log_ns in bag.messages(topics)]
+                    assert len(list(bag.records(topics))) >= len(times)
+            except StressFusionError as error:
+                assert str(path) in str(error) or "--msg" in str(error)
+                continue
+            assert times == sorted(times) and bag.duration_s < 7200
+            assert len(times) == written or bag.notes
+            losses += len(times) < written
+    assert losses or "file compressed" in kind
+
+
+@pytest.mark.parametrize(
+    ("offset", "new"),
+    [(0, b"\0"), (0, b"\x85"), (0, b"\x04"), (1, b"\xff" * 8), (1, b"\x20"), (2, b"\x02")],
+    ids=["zero", "unknown", "other opcode", "huge", "short", "long"],
+)
+@pytest.mark.parametrize(
+    "kind",
+    ["mcap, plain chunks", "mcap, no chunks", "mcap, no summary", "mcap, no CRC or summary"],
+)
+def test_a_bad_mcap_record_costs_only_itself(kind, offset, new, tmp_path):
+    rows = drive()
+    path = DAMAGEABLE[kind](tmp_path, rows)
+    data = bytearray(path.read_bytes())
+    at = data.index(TYPES.serialize_cdr(rows[50][1], rows[50][1].__msgtype__)) - 31 + offset
+    data[at : at + len(new)] = new
+    path.write_bytes(data)
+    bag = Bag(path)
+    assert speeds(bag) == [*range(25), *range(26, 50)]
+    assert len(list(bag.messages(["/blob"]))) == 50
+    assert "a record is malformed" in bag.notes[0]
+
+
+def test_a_bad_ros1_record_costs_only_itself(tmp_path):
+    rows = drive()
+    path = write_ros1(tmp_path / "a.bag", rows)
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"op=", 0, data.index(rows[51][1].data.tobytes()))
+    data[at : at + 3] = bytes(3)
+    path.write_bytes(data)
+    bag = Bag(path)
+    assert len(list(bag.messages(bag.topics))) == 99
+    assert bag.notes[-1] == "/blob: 1 of 50 messages are lost to damage."
+
+
+@pytest.mark.parametrize("kind", ["mcap, none, no CRC", "ROS 1"])
+def test_a_topic_that_damage_renamed_in_the_index_is_noted(kind, tmp_path):
+    path = DAMAGEABLE[kind](tmp_path, drive())
+    data = path.read_bytes()
+    half = len(data) // 2
+    path.write_bytes(data[:half] + data[half:].replace(b"/twist", b"/twisp"))
+    assert "'/twisp' is also called '/twist'" in Bag(path).notes[0]
+
+
+def test_messages_that_only_the_metadata_knows_of_are_noted(tmp_path):
+    folder = write_ros2(tmp_path / "drive", drive(5), "sqlite3")
+    with closing(sqlite3.connect(folder / "drive.db3")) as database, database:
+        database.execute("UPDATE messages SET topic_id = 2 WHERE id = 3")
+    assert Bag(folder).notes == ["/twist: has 4 messages; the metadata lists 5."]
 
 
 def test_a_damaged_chunk_costs_only_its_own_messages(tmp_path):

@@ -3,26 +3,18 @@ from functools import partial
 
 import numpy as np
 import pytest
+from bag_formats import START_NS, write_mcap
 from hypothesis import given
 from hypothesis import strategies as st
-from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from rosbag_tools.bags.flat import with_shortcut
+from rosbag_tools.bags import Bag
+from rosbag_tools.bags.flat import MIN_MESSAGES, deserialize_flat
 from rosbag_tools.bags.types import TYPES, header, message
 
 KINDS = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 KINDS += ["float32", "float64"]
-
-
-def readers(store, name):
-    calls = []
-
-    def general(data):
-        calls.append(data)
-        return store.deserialize_cdr(data, name)
-
-    return with_shortcut(store, name, general), partial(store.deserialize_cdr, typename=name), calls
+TWIST = "geometry_msgs/msg/TwistStamped"
 
 
 def twist(frame_id, speed=1.0):
@@ -42,40 +34,44 @@ def test_any_flat_layout_reads_as_rosbags_reads_it(fields, frame_id):
         {n: TYPES.fielddefs[n] for n in ("builtin_interfaces/msg/Time", "std_msgs/msg/Header")}
     )
     store.register(get_types_from_msg("\n".join(["std_msgs/Header header", *lines]), name))
-    read, oracle, calls = readers(store, name)
-    for seed in (1, 2):
+    batch = []
+    for seed in range(MIN_MESSAGES):
         values = [
             np.arange(i + seed, i + seed + 3).astype(kind) for i, (kind, _) in enumerate(fields)
         ]
         values = [v[:n] if n else v[0].item() for v, (_, n) in zip(values, fields, strict=True)]
-        data = store.serialize_cdr(store.types[name](header(seed, frame_id), *values), name)
-        ours, theirs = (dataclasses.asdict(reader(data)) for reader in (read, oracle))
-        assert repr(ours) == repr(theirs)
-    assert len(calls) == 1
+        sent = store.types[name](header(seed, frame_id), *values)
+        batch.append(bytes(store.serialize_cdr(sent, name)))
+    for ours, data in zip(deserialize_flat(store, name, batch), batch, strict=True):
+        theirs = store.deserialize_cdr(data, name)
+        assert repr(dataclasses.asdict(ours)) == repr(dataclasses.asdict(theirs))
 
 
-@pytest.mark.parametrize("little_endian", [True, False])
-@pytest.mark.parametrize(
-    "frames", [["base_link"], ["a", "b", "ü", "x" * 300], list("abcdefghijklmnopqrst")]
-)
-def test_frames_and_byte_orders_are_not_mixed_up(frames, little_endian):
-    name = "geometry_msgs/msg/TwistStamped"
-    read, _, _ = readers(TYPES, name)
-    for speed, frame in enumerate(2 * ["first", *frames]):
-        sent = twist(frame, float(speed))
-        assert read(TYPES.serialize_cdr(sent, name, little_endian=little_endian)) == sent
+def serialised(item, **options):
+    return bytes(TYPES.serialize_cdr(item, item.__msgtype__, **options))
 
 
-@pytest.mark.parametrize("size", [0, 10, 30, -1, 200])
-def test_a_wrong_size_is_still_refused(size):
-    name = "geometry_msgs/msg/TwistStamped"
-    read, _, _ = readers(TYPES, name)
-    data = bytes(TYPES.serialize_cdr(twist("base_link"), name))
-    read(memoryview(data))
-    with pytest.raises(SerdeError):
-        read(memoryview(data[:size].ljust(size, b"\0")))
+@pytest.mark.parametrize("frames", [["base_link"], ["ü"], ["a", "b"], ["a", "x" * 300]])
+def test_frames_are_not_mixed_up(frames, tmp_path):
+    sent = [twist(frame, float(speed)) for speed, frame in enumerate(MIN_MESSAGES * frames)]
+    rows = [("/twist", item, START_NS) for item in sent]
+    bag = Bag(write_mcap(tmp_path / "a.mcap", rows, chunk_size=1 << 20))
+    assert [item for _, item, _ in bag.messages(["/twist"])] == sent
 
 
-@pytest.mark.parametrize("name", ["sensor_msgs/Image", "nav_msgs/Odometry", "std_msgs/Float32"])
-def test_other_types_keep_the_general_reader(name):
-    assert with_shortcut(TYPES, name.replace("/", "/msg/"), print) is print
+def test_another_byte_order_is_left_to_rosbags():
+    little, big = (serialised(twist("a"), little_endian=order) for order in (True, False))
+    assert list(deserialize_flat(TYPES, TWIST, MIN_MESSAGES * [little]))[-1] == twist("a")
+    assert deserialize_flat(TYPES, TWIST, MIN_MESSAGES * [big]) is None
+    assert deserialize_flat(TYPES, TWIST, MIN_MESSAGES * [little, big]) is None
+
+
+@pytest.mark.parametrize("size", [0, 2, 10, 18, 30, -1, -8, 200])
+def test_a_wrong_size_is_left_to_rosbags(size):
+    data = serialised(twist("base_link"))[:size].ljust(size, b"\0")
+    assert deserialize_flat(TYPES, TWIST, MIN_MESSAGES * [data]) is None
+
+
+def test_a_sequence_is_left_to_rosbags():
+    item = message("sensor_msgs/CompressedImage", header(0), "png", np.zeros(4, np.uint8))
+    assert deserialize_flat(TYPES, item.__msgtype__, MIN_MESSAGES * [serialised(item)]) is None
