@@ -16,7 +16,6 @@ from rule_model import write_rule_model
 from rosbag_tools.bags import Bag
 from rosbag_tools.commands.main import app
 from stress_fusion.errors import StressFusionError
-from stress_fusion.model import backbones
 from stress_fusion.training.dataset import load_dataset
 
 LATIN_1 = os.fsdecode(b"caf\xe9")
@@ -150,17 +149,3 @@ def test_bench_writes_nothing_among_the_user_s_files(tmp_path, monkeypatch):
     before = files_in(tmp_path)
     run("bench", "long", "--minutes", 0.2, "--model", model)
     assert files_in(tmp_path) == before
-
-
-def test_prepare_adds_to_a_cache_folder_and_removes_nothing(tmp_path, monkeypatch):
-    def export(job, *_):
-        write(Path(job["out"], "graph.onnx"), "graph")
-        write(Path(job["out"], "facts.json"), '{"graph_bytes": 5}')
-
-    monkeypatch.setattr(backbones, "_run_export", export)
-    monkeypatch.setenv("STRESS_FUSION_CACHE", str(tmp_path))
-    for name in ("notes.txt", "mine.lock", "mine.partial/a", "facebook--detr-resnet-50/graph.onnx"):
-        write(tmp_path / name, "mine")
-    before = files_in(tmp_path)
-    assert "Ready" in run("prepare")
-    assert files_in(tmp_path).items() > before.items()

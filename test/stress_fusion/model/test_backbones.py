@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command_line import run as run_command
 
 from stress_fusion.encoders.camera import DEFAULT_DETECTOR
 from stress_fusion.errors import StressFusionError
@@ -45,6 +46,16 @@ def jobs(monkeypatch):
 
     monkeypatch.setattr(backbones, "_run_export", run)
     return done
+
+
+def test_prepare_leaves_other_files_in_the_cache_alone(cache, jobs):
+    names = ("notes.txt", "mine.lock", "mine.partial/a", "facebook--detr-resnet-50/graph.onnx")
+    for name in names:
+        (cache / name).parent.mkdir(parents=True, exist_ok=True)
+        (cache / name).write_text("mine")
+    assert "Ready" in run_command("prepare")
+    assert len(jobs) == 1
+    assert all((cache / name).read_text() == "mine" for name in names)
 
 
 def test_many_callers_at_once_share_one_export(jobs):
