@@ -70,8 +70,6 @@ for _name, _command in COMMANDS.items():
 
 def main() -> None:
     """Run the command line. What the user can fix is a message, not a traceback."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # For file names that are not UTF-8.
     try:
         app(prog_name="stress-fusion")
     except (StressFusionError, OSError) as error:

@@ -68,7 +68,7 @@ def test_a_file_name_that_is_not_utf8(tmp_path):
     strict = os.environ | {"PYTHONIOENCODING": "utf-8"}  # As in a locale like en_US.UTF-8.
     result = subprocess.run(command, env=strict, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr
-    assert b"The sound of caf\xe9.mp4 is left out" in result.stdout
+    assert rb"The sound of caf\udce9.mp4 is left out" in result.stdout
     assert len(samples_of(out)["cameras.front"]) == 10
 
 
