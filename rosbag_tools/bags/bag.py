@@ -200,9 +200,10 @@ class Bag:
 
     def _check_counts(self, listed: Metadata) -> None:
         """Note messages that only the metadata knows of, unless something explains them."""
-        for name, count in listed.counts.items() if not self.notes else ():
+        is_explained = bool(self.notes)
+        for name, count in listed.counts.items():
             found = self.topics[name].count if name in self.topics else 0
-            if found < count:
+            if found < count and not is_explained:
                 self._notes.append(f"{name}: has {found:,} messages; the metadata lists {count:,}.")
         self._notes += [listed.problem] if listed.problem else []
 
@@ -249,35 +250,36 @@ class Bag:
         start_ns = self.start_ns if start_ns is None else start_ns
         end_ns = self.end_ns if end_ns is None else end_ns
         blocks: list[tuple[int, Callable[[], list[Record]]]] = []
+        channels_by_block: list[dict[int, Channel]] = []
         for part in self._parts.values():
-            wanted = {number for number, channel in part.channels.items() if channel in readers}
-            blocks += [
-                (block.start_ns, partial(part.records, block, wanted))
-                for block in part.blocks
-                if wanted & (block.channels or wanted)
-                and block.end_ns >= start_ns
-                and block.start_ns <= end_ns
-            ]
-        unread = {channel.topic: self.topics[channel.topic].count for channel in readers}
+            wanted = {key: channel for key, channel in part.channels.items() if channel in readers}
+            for block in part.blocks:
+                is_wanted = wanted.keys() & (block.channels or wanted)
+                if is_wanted and block.end_ns >= start_ns and block.start_ns <= end_ns:
+                    blocks.append((block.start_ns, partial(part.records, block, wanted)))
+                    channels_by_block.append(wanted)
+        unread = Counter({channel.topic: self.topics[channel.topic].count for channel in readers})
         skipped: Counter[str] = Counter()
-        for records in in_log_order(blocks):
+        for index, records in in_log_order(blocks):
             records = [record for record in records if start_ns <= record[0] <= end_ns]
-            batches: dict[Channel, list[bytes]] = defaultdict(list)
-            for _, channel, data in records:
-                batches[channel].append(data)
+            batches: dict[int, list[bytes]] = defaultdict(list)
+            for _, key, data in records:
+                batches[key].append(data)
             results = {}
-            for channel, batch in batches.items():
+            for key, batch in batches.items():
+                channel = channels_by_block[index][key]
                 flat = self._catalogue.codec(channel).deserialize_flat(batch) if try_flat else None
-                results[channel] = flat or _each(readers[channel], channel, batch)
+                results[key] = channel.topic, flat or _each(readers[channel], channel, batch)
                 unread[channel.topic] -= len(batch)
-            for log_ns, channel, _ in records:
-                if (result := next(results[channel])) is _SKIPPED:
-                    skipped[channel.topic] += 1
+            for log_ns, key, _ in records:
+                topic, messages = results[key]
+                if (message := next(messages)) is _SKIPPED:
+                    skipped[topic] += 1
                     self.skipped |= skipped
                 else:
-                    yield channel.topic, result, log_ns
+                    yield topic, message, log_ns
         if start_ns <= self.start_ns and end_ns >= self.end_ns:
-            self._lost |= Counter(unread)
+            self._lost |= unread
 
 
 def _each(read: Callable[[bytes], Any], channel: Channel, batch: list[bytes]) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar
 
 from rosbag_tools.bags.compression import check_size, written_size
-from rosbag_tools.bags.storage import Channel, DamageError, Entry, Storage
+from rosbag_tools.bags.storage import Channel, DamageError, Record, Storage
 
 MALFORMED = (struct.error, KeyError, DamageError)
 BAD_RECORD = "a record is malformed"
@@ -56,7 +56,7 @@ class ChunkedFile(Storage):
         self.channels = self.channels | listed | {k: v for k, v in self.channels.items() if v.type}
         self.counts |= counts
 
-    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Entry]:
+    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Record]:
         try:
             with self.locate().open("rb") as file:
                 return self.read_block(FileBytes(file, self.size), first, last, wanted)
@@ -118,5 +118,5 @@ class ChunkedFile(Storage):
     @abstractmethod
     def read_block(
         self, file: FileBytes, first: int, last: int, wanted: Collection[int]
-    ) -> list[Entry]:
+    ) -> list[Record]:
         """As `read`, but it raises one of `MALFORMED` if nothing in the block can be used."""

@@ -29,6 +29,8 @@ MAX_NESTING = 32
 
 _HEADER = "std_msgs/msg/Header"
 _IDL_SECTION = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
+_IDL_ASIDE = re.compile(r"""//.*|/\*[\s\S]*?(\*/|\Z)|"(\\.|[^"\\])*"?|'.'""")
+"""A comment, string or character."""
 _RENAMED_IN_ROS2 = {"tf/msg/tfMessage": "tf2_msgs/msg/TFMessage"}
 _RECASED_IN_ROS2 = "sensor_msgs/msg/CameraInfo"
 Definitions = dict[str, Any]
@@ -177,12 +179,20 @@ def _parse_stored(text: str, name: str) -> Definitions:
     text = text.replace("\r\n", "\n")
     try:
         if _IDL_SECTION.match(text):
-            _check(text.count(";"), MAX_FIELDS, "fields")
+            _check_idl(text)
             sections = _IDL_SECTION.split(text)[1:]
             return {k: v for part in sections for k, v in get_types_from_idl(part).items()}
         return _parse_msg(text, name) if text.strip() else {}
     except (TypesysError, AssertionError):
         return {}
+
+
+def _check_idl(text: str) -> None:
+    """Refuse what takes rosbags' parser exponential time. ROS generates no such IDL."""
+    code = _IDL_ASIDE.sub("", text)
+    _check(len(re.findall(r"\w+", code)), 16 * MAX_FIELDS, "words")
+    if re.search(r"\(|sequence\s*<\s*sequence\b", re.sub(r"@\w+\s*\(", "", code)):
+        raise ValueError("it has an expression in brackets, or a sequence of sequences")
 
 
 def _parse_msg(text: str, name: str) -> Definitions:

@@ -13,7 +13,7 @@ from mcap.opcode import Opcode
 
 from rosbag_tools.bags.chunks import BAD_RECORD, ChunkedFile, FileBytes, Frame
 from rosbag_tools.bags.compression import decompress
-from rosbag_tools.bags.storage import BLOCK_BYTES, Block, Channel, DamageError, Entry
+from rosbag_tools.bags.storage import BLOCK_BYTES, Block, Channel, DamageError, Record
 
 MAGIC = b"\x89MCAP0\r\n"
 OUR_METADATA = "stress_fusion."
@@ -149,7 +149,7 @@ class McapFile(ChunkedFile):
 
     def read_block(
         self, file: FileBytes, first: int, last: int, wanted: Collection[int]
-    ) -> list[Entry]:
+    ) -> list[Record]:
         data, method, is_cut, is_intact = file[first:last], "", False, True
         if data[:1] == bytes([Opcode.CHUNK]):
             fields = _Fields(data)
@@ -160,12 +160,12 @@ class McapFile(ChunkedFile):
             is_intact = is_cut or (
                 len(data) == size and (not checksum or zlib.crc32(data) == checksum)
             )
-        entries, has_bad_record = [], False
+        records, has_bad_record = [], False
         for opcode, start, end, _ in self.frames(data):
             if opcode == _MESSAGE_OPCODE:
                 number, log_ns = _MESSAGE.unpack_from(data, start)
                 body = data[start + _MESSAGE.size : end] if number in wanted else b""
-                entries.append((log_ns, number, body))
+                records.append((log_ns, number, body))
             elif opcode:
                 with suppress(struct.error):  # Its messages are then on an unknown channel.
                     self._declare(opcode, _Fields(data[start + 9 : end]), first)
@@ -175,7 +175,7 @@ class McapFile(ChunkedFile):
         # Unless a bad record in plain bytes explains the checksum, any value might be wrong.
         if not is_intact and (method or not has_bad_record):
             raise DamageError("a chunk's checksum or size is wrong")
-        return entries
+        return records
 
     def _scan_block(self, first: int, last: int) -> None:
         if first < last:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from rosbag_tools.bags.chunks import BAD_RECORD, MALFORMED, ChunkedFile, FileBytes, Frame
 from rosbag_tools.bags.compression import decompress
 from rosbag_tools.bags.qos import LATCHED
-from rosbag_tools.bags.storage import Block, Channel, DamageError, Entry
+from rosbag_tools.bags.storage import Block, Channel, DamageError, Record
 from stress_fusion.ticks import SECOND_NS
 
 MAGIC = b"#ROSBAG V2.0\n"
@@ -118,7 +118,7 @@ class Ros1File(ChunkedFile):
 
     def read_block(
         self, file: FileBytes, first: int, last: int, wanted: Collection[int]
-    ) -> list[Entry]:
+    ) -> list[Record]:
         chunk = self.parse(file, first)
         if not chunk:
             raise DamageError("a chunk's header is malformed")
@@ -127,19 +127,19 @@ class Ros1File(ChunkedFile):
         data = decompress(file[body : min(chunk[2], last)], method, size or None)
         if len(data) != size and not is_cut:
             self.damage.setdefault(first, "a chunk's size is wrong")
-        entries = []
+        records = []
         for opcode, _, end, header in self.frames(data):
             if opcode == _MESSAGE:
                 fields, start = header
                 number = _number(fields[b"conn"])
                 content = data[start:end] if number in wanted else b""
-                entries.append((_time_ns(fields[b"time"]), number, content))
+                records.append((_time_ns(fields[b"time"]), number, content))
             elif opcode == _CONNECTION:
                 with suppress(*MALFORMED):  # The index declares it again.
                     self._declare(header[0], data[header[1] : end], first)
             elif not (is_cut and end == len(data)):
                 self.damage.setdefault(first, BAD_RECORD)
-        return entries
+        return records
 
     def _declare(self, header: Fields, data: bytes, at: int) -> None:
         details = {key: value.decode(errors="replace") for key, value in _fields(data).items()}

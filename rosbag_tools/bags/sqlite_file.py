@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from rosbag_tools.bags.storage import BLOCK_BYTES, Channel, DamageError, Entry, Storage
+from rosbag_tools.bags.storage import BLOCK_BYTES, Channel, DamageError, Record, Storage
 
 MAGIC = b"SQLite format 3\0"
 _BLOCK_ROWS = 10_000
@@ -42,7 +42,7 @@ class SqliteFile(Storage):
         except _ERRORS as error:
             raise DamageError(f"its tables cannot be read ({error})") from error
 
-    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Entry]:
+    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Record]:
         data = f"CASE WHEN topic_id IN ({','.join(map(str, wanted))}) THEN CAST(data AS BLOB) END"
         with _connect(self.locate()) as database:
             rows = self._rows(database, data, first, last)
@@ -71,16 +71,16 @@ class SqliteFile(Storage):
                 )
 
     def _scan(self, database: sqlite3.Connection) -> None:
-        entries: list[Entry] = []
+        records: list[Record] = []
         first = last = size = 0
         for row, log_ns, number, length in self._rows(database, "length(data)", 0, _MAX_ID):
-            first, last = first if entries else last + bool(self.blocks), max(last, row)
-            entries.append((log_ns, number, b""))
+            first, last = first if records else last + bool(self.blocks), max(last, row)
+            records.append((log_ns, number, b""))
             size += length or 0
-            if size >= BLOCK_BYTES or len(entries) >= _BLOCK_ROWS:
-                self.add_block(entries, first, last)
-                entries, size = [], 0
-        self.add_block(entries, first, last)
+            if size >= BLOCK_BYTES or len(records) >= _BLOCK_ROWS:
+                self.add_block(records, first, last)
+                records, size = [], 0
+        self.add_block(records, first, last)
         with suppress(*_ERRORS):  # SQLite counts in the time index, which checks the table.
             (listed,) = database.execute("SELECT count(*) FROM messages").fetchone()
             if listed > self.counts.total() and not (self.damage or self.cut_off):

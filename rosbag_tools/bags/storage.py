@@ -36,10 +36,9 @@ class Channel:
     """The offered profiles, as rosbag2 stores them."""
 
 
-Record = tuple[int, Channel, bytes]
-"""Log time, channel and serialised message."""
-Entry = tuple[int, int, bytes]
-"""The same as a file has it, with the channel's id."""
+Record = tuple[int, int, bytes]
+"""Log time, channel id and serialised message. With no object in it, it costs no garbage
+collection."""
 log_time = itemgetter(0)
 
 
@@ -77,26 +76,25 @@ class Storage(ABC):
         """Use the file's own index, or else go through all of it."""
 
     @abstractmethod
-    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Entry]:
+    def read(self, first: int, last: int, wanted: Collection[int]) -> list[Record]:
         """A block's intact messages in file order, with data only on the wanted channels."""
 
     def records(self, block: Block, wanted: Collection[int]) -> list[Record]:
         """A block's messages on the wanted channels. A stray log time becomes the one before it."""
-        entries = self.read(block.first, block.last, wanted)
-        if not {entry[1] for entry in entries} <= (block.channels or self.channels.keys()):
+        records = self.read(block.first, block.last, wanted)
+        numbers = set(map(itemgetter(1), records))
+        if not numbers <= (block.channels or self.channels.keys()):
             self.damage.setdefault(block.first, "a message is on an unexpected channel")
         start_ns = previous_ns = block.start_ns
-        records, strays, end_ns = [], 0, block.end_ns
-        for log_ns, number, data in entries:
+        strays, end_ns = 0, block.end_ns
+        for at, (log_ns, number, data) in enumerate(records):
             if start_ns <= log_ns <= end_ns:
                 previous_ns = log_ns
             else:
-                log_ns = start_ns if self.holds_state(number) else previous_ns
+                records[at] = start_ns if self.holds_state(number) else previous_ns, number, data
                 strays += 1
-            if number in wanted:
-                records.append((log_ns, self.channels[number], data))
         self.strays[block.first] = strays
-        return records
+        return [record for record in records if record[1] in wanted]
 
     def holds_state(self, number: int) -> bool:
         """Whether a channel has transforms or calibration, which are needed from the start."""
@@ -104,18 +102,21 @@ class Storage(ABC):
         is_calibration = channel.type.endswith("/CameraInfo")
         return is_calibration or is_static_tf(channel.topic) or is_latched(channel.qos)
 
-    def add_block(self, entries: Sequence[Entry], first: int, last: int) -> None:
+    def add_block(self, records: Sequence[Record], first: int, last: int) -> None:
         """Count a block that a scan found."""
-        if entries:
-            times, ids, _ = zip(*entries, strict=True)
+        if records:
+            times, ids, _ = zip(*records, strict=True)
             self.counts.update(ids)
             self.blocks.append(Block(min(times), max(times), frozenset(ids), first, last))
 
 
 def in_log_order(
     blocks: Sequence[tuple[int, Callable[[], list[Record]]]],
-) -> Iterator[list[Record]]:
-    """Merge blocks, each a start and a loader, into batches. Equal times keep the given order."""
+) -> Iterator[tuple[int, list[Record]]]:
+    """Merge blocks, each a start and a loader, into batches with the index of their block.
+
+    Equal times keep the given order.
+    """
     queue = [(start_ns, number, 0) for number, (start_ns, _) in enumerate(blocks)]
     heapq.heapify(queue)
     held: dict[int, tuple[list[Record], int]] = {}
@@ -132,7 +133,7 @@ def in_log_order(
             next_ns, next_number, _ = queue[0]
             bisect = bisect_right if number < next_number else bisect_left
             stop = bisect(records, next_ns, min(done, stop), key=log_time)
-        yield records[done:stop]
+        yield number, records[done:stop]
         if stop < len(records):
             heapq.heappush(queue, (records[stop][0], number, stop))
             size = size or sum(len(record[2]) for record in records)

@@ -19,19 +19,19 @@ def exclude_stray_times(parts: Collection[Storage]) -> None:
     if len(runs) < 2:
         return
     suspect = {time for run in runs if len(run) <= MAX_STRAYS for time in run}
-    entries = {
+    records = {
         (part, at): part.read(block.first, block.last, ())
         for part, at, block in blocks
         if block.start_ns in suspect or block.end_ns in suspect
     }
     times = {time for run in runs for time in run} - suspect
-    times.update(entry[0] for found in entries.values() for entry in found)
+    times.update(record[0] for found in records.values() for record in found)
     start_ns, end_ns = _recorded_span(times or suspect, sum(p.counts.total() for p in parts))
     previous_ns = start_ns
     for part, at, block in blocks:
-        if (part, at) in entries:
-            inside = [time for time, _, _ in entries[part, at] if start_ns <= time <= end_ns]
-            strays = [key for time, key, _ in entries[part, at] if not start_ns <= time <= end_ns]
+        if (part, at) in records:
+            inside = [time for time, _, _ in records[part, at] if start_ns <= time <= end_ns]
+            strays = [key for time, key, _ in records[part, at] if not start_ns <= time <= end_ns]
             part.strays[block.first] = len(strays)
             inside = inside or [previous_ns]
             first_ns = start_ns if any(map(part.holds_state, set(strays))) else min(inside)

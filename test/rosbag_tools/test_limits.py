@@ -89,8 +89,14 @@ def test_a_definition_past_a_limit_is_refused(kind, capped):
 
 @pytest.mark.parametrize(
     "text",
-    ["float64 " + "x" * 900_000 + "[", IDL + "module a {" * 20_000],
-    ids=["a long line", "nested IDL"],
+    [
+        "float64 " + "x" * 900_000 + "[",
+        IDL + "module a {" * 20_000,
+        IDL + "@a " * 300_000,
+        IDL + f"const int32 x = {'(' * 25}1{')' * 25};",
+        IDL + f"struct Report {{{'sequence<' * 25}long{'>' * 25} x;}};",
+    ],
+    ids=["a long line", "modules", "annotations", "brackets", "sequences"],
 )
 def test_a_definition_that_does_not_parse_is_refused(text, capped):
     assert "/a cannot be read" in capped(definition_in_bag, text)
@@ -98,6 +104,15 @@ def test_a_definition_that_does_not_parse_is_refused(text, capped):
 
 def test_a_large_definition_within_the_limits_is_used(capped):
     assert capped(definition_in_bag, nested_types(1, "car/T{0}[2000] a\nuint8[9999999] b")) is None
+
+
+def test_idl_as_ros_generates_it_is_used(capped):
+    text = """// generated (by rosidl
+        module car { module msg {
+          @verbatim (language="comment", text="A \\"speed\\" ((in m/s))")
+          struct Report { @default (value=1.5) double speed; sequence<string<5>, 3> names; };
+        }; };"""
+    assert capped(definition_in_bag, IDL + text) is None
 
 
 def test_deeply_nested_json_is_refused(capped):

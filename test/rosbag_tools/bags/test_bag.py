@@ -17,7 +17,7 @@ from bag_formats import (
     write_ros2,
 )
 
-from rosbag_tools.bags import Bag, find_bags, storage
+from rosbag_tools.bags import Bag, find_bags, sqlite_file, storage
 from rosbag_tools.bags.types import TYPES, message
 from stress_fusion.errors import StressFusionError
 
@@ -66,6 +66,12 @@ def test_messages_come_in_log_order_however_they_were_written(
     rows = drive()
     random.Random(0).shuffle(rows)
     assert speeds(Bag(FORMATS[kind](tmp_path, rows))) == list(range(50))
+
+
+def test_a_database_is_read_in_several_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite_file, "BLOCK_BYTES", 1000)
+    bag = Bag(write_ros2(tmp_path / "drive", drive(), "sqlite3"))
+    assert (speeds(bag), bag.notes) == (list(range(50)), [])
 
 
 def test_equal_times_keep_the_order_of_the_file(tmp_path):

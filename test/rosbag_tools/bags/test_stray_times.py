@@ -3,6 +3,7 @@ from bag_formats import FORMATS, START_NS, STEP_NS, drive, speeds, twist, write_
 
 from rosbag_tools.bags import Bag
 from rosbag_tools.bags.types import message
+from rosbag_tools.detection import detect
 
 HOUR_NS = 3600 * 10**9
 
@@ -15,7 +16,7 @@ def twists(times):
     return [("/twist", twist(log_ns, float(n)), log_ns) for n, log_ns in enumerate(times)]
 
 
-@pytest.mark.parametrize("kind", [*FORMATS])
+@pytest.mark.parametrize("kind", FORMATS)
 @pytest.mark.parametrize(
     "strays",
     [
@@ -69,3 +70,17 @@ def test_a_zero_from_before_the_simulators_clock_arrived(tmp_path):
     times = range(6000 * STEP_NS, 6050 * STEP_NS, STEP_NS)
     bag = Bag(write_mcap(tmp_path / "a.mcap", twists([0, 0, *times])))
     assert (bag.start_ns, speeds(bag)) == (times[0], list(range(52)))
+
+
+def test_a_log_time_of_zero_leaves_the_results_as_they_were(tmp_path):
+    rows = [
+        ("/twist", twist(log_ns, 8.0, 0.4 * (100 <= n < 140)), log_ns)
+        for n, log_ns in enumerate(range(START_NS, START_NS + 250 * STEP_NS, STEP_NS))
+    ]
+    stray = ("/tf_static", message("tf2_msgs/TFMessage", []), 0)
+    for name, first in ("clean", (*stray[:2], START_NS)), ("stray", stray):
+        results = detect(write_mcap(tmp_path / f"{name}.mcap", [first, *rows]), tmp_path / name)
+        assert "left_turn" in [row.span.label for row in results.events]
+    for file in ("ticks.csv", "events.csv"):
+        clean, stray = (next((tmp_path / name).rglob(file)) for name in ("clean", "stray"))
+        assert clean.read_bytes() == stray.read_bytes()
