@@ -74,7 +74,7 @@ class _Cutter:
         rig = _rig_of(results, bag, notify)
         of_body = body_topics(bag, rig)
         withheld = {
-            "--with-cabin": set() if cabin else cabin_topics(bag, rig) - of_body,
+            "--with-cabin": set() if cabin else cabin_topics(bag, rig, of_body),
             "--with-body": set() if cabin or body else of_body,
         }
         for option, topics in withheld.items():

@@ -10,10 +10,14 @@ from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 _MEDIA_TYPE = re.compile(r"image|video|audio|sound|speech|voice|ffmpeg|theora|h26\d", re.IGNORECASE)
 _BYTES = re.compile(r"^\s*(uint8|byte)\[|sequence<(uint8|octet)", re.MULTILINE)
 _NESTED_TYPE = re.compile(r"^(?:MSG|IDL): (\S+)", re.MULTILINE)
+_COMMENT = re.compile(r"(#|//).*")
 
 
-def cabin_topics(bag: Bag, rig: Rig) -> set[str]:
-    """What might show or sound the cabin: all pictures but those known to face outward."""
+def cabin_topics(bag: Bag, rig: Rig, of_body: Collection[str]) -> set[str]:
+    """What might show or sound the cabin: all pictures but those known to face outward.
+
+    A body signal's name alone does not put it among them.
+    """
     outward = {
         camera.topic
         for name, camera in rig.cameras.items()
@@ -28,19 +32,22 @@ def cabin_topics(bag: Bag, rig: Rig) -> set[str]:
         types = " ".join([bag.topics[topic].type, *_NESTED_TYPE.findall(definition)])
         # Any type may hold pixels as plain bytes, as a depth camera's cloud does.
         has_pixels = words & names.CAMERA and _BYTES.search(definition)
-        return bool(words & names.PRIVATE or _MEDIA_TYPE.search(types) or has_pixels)
+        is_named = words & names.PRIVATE and topic not in of_body
+        return bool(is_named or _MEDIA_TYPE.search(types) or has_pixels)
 
     return set(filter(may_show_cabin, bag.topics.keys() - outward))
 
 
 def body_topics(bag: Bag, rig: Rig) -> set[str]:
-    """The rig's body signals, and the other topics whose name or type says that they are such."""
-    return {signal.topic for name, signal in rig.signals.items() if name in names.BODY_SIGNALS} | {
-        name
-        for name, topic in bag.topics.items()
-        if name not in rig.topics
-        and names.words(f"{name} {topic.type}".replace("stress_fusion", "")) & names.VITAL_SIGNS
-    }
+    """The rig's body signals, and other topics whose name, type or fields say they are such."""
+
+    def is_vital(topic: str) -> bool:
+        said = names.words(f"{topic} {bag.topics[topic].type}".replace("stress_fusion", ""))
+        fields = names.words(_COMMENT.sub("", bag.definition(topic)))
+        return bool(said & names.VITAL_SIGNS or fields & names.VITAL_FIELDS)
+
+    in_rig = {signal.topic for name, signal in rig.signals.items() if name in names.BODY_SIGNALS}
+    return in_rig.union(filter(is_vital, bag.topics.keys() - rig.topics))
 
 
 def rig_without(rig: Rig, topics: Collection[str]) -> Rig:

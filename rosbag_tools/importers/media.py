@@ -10,6 +10,7 @@ from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_b
 from rosbag_tools.importers.tracks import Tracks, audio_feed, camera_feed, probe, video_frames
 from rosbag_tools.tables.reader import key_of
 from stress_fusion.errors import StressFusionError
+from stress_fusion.rig.names import says_cabin
 from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS
 from stress_fusion.spelling import suggest
 from stress_fusion.ticks import SECOND_NS
@@ -72,6 +73,11 @@ def _camera_names(videos: Sequence[Path], given: Sequence[str]) -> list[str]:
         raise StressFusionError(
             f"There are {len(videos)} videos. Give each a --camera of its own, in order. "
             "Clips that follow each other are imported one by one, or joined first."
+        )
+    if videos and not given and says_cabin(videos[0].stem):
+        raise StressFusionError(
+            f"{videos[0].name} may show the cabin. Say which camera it is: --camera cabin_wide, "
+            "cabin_close or front."
         )
     return names
 

@@ -1,13 +1,13 @@
 """What the words in a topic's name say about it."""
 
 import re
-from itertools import dropwhile
 
 
 def words(topic: str) -> frozenset[str]:
     """The words of a name in lower case, without digits: camelCase and ``cabincam`` are two."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", topic).lower()
     spaced = re.sub(r"(front|rear|back)(?=left|right|cam)|[a-z]{3}(?=cam)", r"\g<0> ", spaced)
+    spaced = re.sub(r"cabin|occupant|passenger|driver(?=mon|fac|view)", r" \g<0> ", spaced)
     return frozenset(re.findall(r"[a-z]+", spaced))
 
 
@@ -45,12 +45,12 @@ REDUCED = _set("resized downsampled throttled throttle preview thumbnail")
 OUTWARD = _set("front forward fwd windshield windscreen road traffic outside outward exterior side")
 _PLAIN_CAMERA_WORDS = (OUTWARD | IMAGE_VARIANTS | REDUCED | SPECIAL_LENS | CAMERA) | _set(
     "left right center centre middle wide main top roof mirror light view facing stereo zed usb "
-    "node sensor driver fov mm h jpeg jpg"
+    "node sensor sensors sensing cameras vehicle fov mm h jpeg jpg"
 )
 
 NOT_A_SWEEP = CABIN | _set(
-    "map depth camera radar obstacle obstacles ground cluster clusters segmentation localization "
-    "perception costmap registered stereo sonar ars esr dvs events semantic"
+    "map depth camera cam tof radar obstacle obstacles ground cluster clusters segmentation "
+    "localization perception costmap registered stereo sonar ars esr dvs events semantic"
 )
 LIDAR = _set("lidar velodyne velo ouster hesai pandar livox rslidar luminar")
 WHOLE_SWEEP = _set("concatenated concat merged fused combined")
@@ -76,17 +76,28 @@ BODY_SIGNALS = {
 """By the last part of the topic's name. A belt's ``bpm`` is breaths, so it is not here."""
 VITAL_SIGNS = BODY | _set(
     "bio heart heartrate hr hrv ibi ecg ekg eeg emg eda gsr bvp ppg spo skin resp "
-    "respiration breathing breath vitals stress shimmer zephyr"
+    "pulse bpm respiration breathing breath vitals stress shimmer zephyr"
 )
+VITAL_FIELDS = _set("heart heartrate ecg ekg eeg eda gsr bvp ppg skin respiration breathing")
+"""Those of them that mean nothing else in the name of a message's field."""
 CHEST = _set("polar chest strap zephyr")
+
+
+def says_cabin(name: str) -> bool:
+    """Whether a name speaks of the cabin or the driver, and not of a device's ``_driver``."""
+    return bool(words(name.replace("_driver", "")) & (CABIN | CLOSE))
 
 
 def says_outward(topic: str) -> bool:
     """Whether a camera's name says that it looks at the road, and nothing else.
 
-    ``/acme/front_camera/image_raw`` does. ``/front_row/image`` and ``/cam0`` do not.
+    ``/acme/front_camera/image_raw`` does. ``/front_row/image`` and ``/cam0`` do not, and nor
+    does ``/innenraum/front/image``, which is the front of something unknown.
     """
-    if words(topic.replace("_driver", "")) & (CABIN | CLOSE):
+    parts = [words(part) for part in topic.split("/") if part]
+    first = next((i for i, part in enumerate(parts) if part & OUTWARD), None)
+    if first is None or says_cabin(topic):
         return False
-    from_there = list(dropwhile(OUTWARD.isdisjoint, map(words, topic.split("/"))))
-    return bool(from_there) and all(part <= _PLAIN_CAMERA_WORDS for part in from_there)
+    if first and not parts[first] & CAMERA:
+        first -= 1
+    return all(part <= _PLAIN_CAMERA_WORDS for part in parts[first:])

@@ -6,7 +6,7 @@ from typing import Any
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import Camera
-from stress_fusion.rig.names import says_outward
+from stress_fusion.rig.names import says_cabin, says_outward
 from stress_fusion.sensors.images import decode_image, decode_thermal, image_size
 from stress_fusion.sensors.messages import any_case, frame_of
 from stress_fusion.sensors.mounts import OPTICAL, Mounts, mount_pose
@@ -38,7 +38,9 @@ def faces_outward(camera: Camera, pose: Array | None) -> bool:
         return says_outward(camera.topic)
     ahead, leftward, y_m = pose[0, 2], pose[1, 2], pose[1, 3]
     looks_away = ahead > 0.5 or (abs(y_m) > 0.5 and leftward * math.copysign(1, y_m) > 0.5)
-    return bool(looks_away or (ahead > -0.5 and says_outward(camera.topic)))
+    if looks_away:  # So does one that looks over the driver's shoulder.
+        return not says_cabin(camera.topic)
+    return bool(ahead > -0.5 and says_outward(camera.topic))
 
 
 def unconfirmed_note(name: str, camera: Camera) -> str:

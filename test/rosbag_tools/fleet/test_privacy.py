@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from command_line import run
+from imported import write_video
 from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rule_model import write_rule_model
 from short_drive import START_NS, write_drive
 
@@ -12,6 +15,7 @@ from rosbag_tools.bags.types import header, message
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.clips import cut_clips
 from rosbag_tools.fleet.search import Query, find_events
+from stress_fusion.errors import StressFusionError
 from stress_fusion.rig import discover_rig
 from stress_fusion.rig.names import says_outward
 
@@ -65,7 +69,9 @@ def exports(bag, out, model, **options):
     ]
 
 
-@pytest.mark.parametrize("topic", ["/cabincam", "/drivercam", "/oms", "/oms/front/image_raw"])
+@pytest.mark.parametrize(
+    "topic", ["/cabincam", "/drivercam", "/oms", "/oms/front/image", "/cabinview"]
+)
 def test_a_camera_named_for_the_cabin_is_no_front_camera(topic):
     assert set(discover_rig({topic: IMAGE}).cameras) <= {"cabin_wide", "cabin_close"}
 
@@ -82,6 +88,10 @@ def test_a_camera_named_for_the_cabin_is_no_front_camera(topic):
         ("/front_row/image", False),
         ("/front/innenraum", False),
         ("/driver/front/image", False),
+        ("/sensors/camera/front/image", True),
+        ("/innenraum/front/image", False),
+        ("/front_driver_facing/image_raw", False),
+        ("/drivermonitor/front_camera", False),
     ],
 )
 def test_a_name_confirms_a_camera_only_if_it_says_nothing_else(topic, outward):
@@ -119,6 +129,20 @@ def test_an_unconfirmed_camera_feeds_the_detector_and_exports_nothing(source, tm
     assert all(exports(bag, tmp_path / "confirmed", model, rig_file=rig)[1])
 
 
+def test_a_cabin_camera_that_looks_ahead_is_not_confirmed(source, tmp_path):
+    (tmp_path / "rig.yaml").write_text("cameras: {front: {topic: /cabincam, facing: unknown}}")
+    with Bag(lone_camera(source, tmp_path / "bag", "/cabincam", ((0.5, 0.0, 1.4), AHEAD))) as bag:
+        assert rig_for(bag, tmp_path / "rig.yaml").cameras["front"].facing == "unknown"
+
+
+def test_a_video_named_for_the_cabin_is_not_the_front_one_by_default(tmp_path):
+    video = write_video(tmp_path / "cabin_0412.mp4", frames=3)
+    with pytest.raises(StressFusionError, match="may show the cabin"):
+        run("import", "media", video, "--out", tmp_path / "bag")
+    run("import", "media", video, "--out", tmp_path / "bag", "--camera=front")
+    assert topics_in(tmp_path / "bag") == {"/camera/front/image_raw/compressed"}
+
+
 def test_a_guess_that_release_1_stored_confirms_no_camera(source, tmp_path, model):
     folder = detect(
         lone_camera(source, tmp_path / "bag", "/cam0"), tmp_path / "out", model=model
@@ -129,12 +153,13 @@ def test_a_guess_that_release_1_stored_confirms_no_camera(source, tmp_path, mode
     assert topics_in(clip) == {"/twist"}
 
 
-def test_pixels_in_a_cameras_cloud_stay_out_of_clips(source, tmp_path, model):
+@pytest.mark.parametrize("cloud", ["/cam0/depth/points", "/drivercam/points"])
+def test_pixels_in_a_cameras_cloud_stay_out_of_clips(source, tmp_path, model, cloud):
     with Bag(source) as bag, BagWriter(tmp_path / "bag") as writer:
         for topic, data, log_ns in bag.records(["/twist"]):
             writer.copy(bag, topic, data, log_ns)
             fields = header(log_ns, "cam"), 1, 0, [], False, 16, 0, np.zeros(0, np.uint8), True
-            writer.write("/cam0/depth/points", message("sensor_msgs/PointCloud2", *fields), log_ns)
+            writer.write(cloud, message("sensor_msgs/PointCloud2", *fields), log_ns)
     detect(tmp_path / "bag", tmp_path / "results", model=model)
     (clip,) = cut_clips(find_events([tmp_path / "results"], Query(["stop"])), tmp_path / "clips")
     assert topics_in(clip) == {"/twist"}
@@ -153,7 +178,7 @@ def test_pixels_in_a_cameras_cloud_stay_out_of_clips(source, tmp_path, model):
 def test_body_signals_go_into_clips_only_for_stress_or_on_request(
     source, tmp_path, model, options, kept
 ):
-    body = {"/biosensors/heart_rate", "/watch/hr", "/ecg"}
+    body = {"/biosensors/heart_rate", "/watch/hr", "/ecg", "/cabin/pulse"}
     bag = lone_camera(source, tmp_path / "bag", None, others=[*body, "/engine/temperature"])
     folder = detect(bag, tmp_path / "results", model=model).folder
     with (folder / "events.csv").open("a") as file:
@@ -165,3 +190,26 @@ def test_body_signals_go_into_clips_only_for_stress_or_on_request(
         assert topics_in(clip) == {"/twist", "/engine/temperature"} | (body if kept else set())
         assert ("heart_rate" in (clip / "rig.yaml").read_text()) == kept
         assert ("stressed" in (clip / "labels.csv").read_text()) == kept
+
+
+def test_asking_for_body_signals_lets_no_picture_out(source, tmp_path, model):
+    bag = lone_camera(source, tmp_path / "bag", "/stress_study/cabin/depth/image")
+    hits = find_events([detect(bag, tmp_path / "results", model=model).folder], Query(["stop"]))
+    (clip,) = cut_clips(hits, tmp_path / "clips", body=True)
+    assert topics_in(clip) == {"/twist"}
+
+
+def test_a_body_signal_is_known_by_its_fields(source, tmp_path, model):
+    types = get_typestore(Stores.ROS2_HUMBLE)
+    fields = {"acme/msg/A": "float32 heart_rate", "acme/msg/B": "float32 volts  # the car's heart"}
+    with Writer(tmp_path / "bag", version=8) as writer, Bag(source) as bag:
+        twist = writer.add_connection("/twist", bag.topics["/twist"].type, typestore=types)
+        for _, data, log_ns in bag.records(["/twist"]):
+            writer.write(twist, log_ns, data)
+        for kind, text in fields.items():
+            types.register(get_types_from_msg(text, kind))
+            topic = writer.add_connection(f"/{kind[-1]}", kind, typestore=types)
+            writer.write(topic, log_ns, types.serialize_cdr(types.types[kind](1.0), kind))
+    folder = detect(tmp_path / "bag", tmp_path / "results", model=model).folder
+    (clip,) = cut_clips(find_events([folder], Query(["stop"])), tmp_path / "clips")
+    assert topics_in(clip) == {"/twist", "/B"}
