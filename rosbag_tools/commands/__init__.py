@@ -1,1 +1,1 @@
-"""One module per ``stress-fusion`` command. Heavy imports stay inside the functions."""
+"""The options of the ``stress-fusion`` commands. Heavy imports stay inside the functions."""
