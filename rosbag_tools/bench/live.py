@@ -12,7 +12,7 @@ from stress_fusion.nodes.plan import hosts
 
 LIDAR_PERIOD_MS = 100
 COMPARISON_S = 120
-"""The longest that the bare receiver and three cameras log."""
+"""The longest that the bare receiver and three cameras run."""
 
 
 def live(settings: Settings) -> Iterator[Figure]:

@@ -54,7 +54,7 @@ def has_raw_can() -> bool:
 
 
 def run_live(settings: Settings, nodes: Mapping[str, str], cameras: int, seconds: float) -> LiveLog:
-    """LiveLog some nodes, or else the bare receiver."""
+    """Run some nodes, or else the bare receiver."""
     log = settings.folder / "live.jsonl"
     log.write_bytes(b"")
     parameters = {

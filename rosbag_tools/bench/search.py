@@ -3,6 +3,7 @@
 import csv
 import shutil
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -75,9 +76,4 @@ def _read_all(fleet: Path) -> None:
 
 
 def _least_seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(2):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+    return min(timeit.repeat(work, "gc.enable()", time.process_time, repeat=2, number=1))

@@ -1,1 +1,1 @@
-"""From labelled bags to datasets, and from scores to tables and pages."""
+"""From labelled bags to datasets."""

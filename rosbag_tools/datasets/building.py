@@ -19,14 +19,8 @@ from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import UNKNOWN
 from stress_fusion.rig import load_rig
-from stress_fusion.training.dataset import (
-    Recording,
-    Split,
-    is_unfinished,
-    list_recordings,
-    recording_folder,
-    writing_dataset,
-)
+from stress_fusion.training import dataset
+from stress_fusion.training.dataset import Recording, Split, is_unfinished
 
 
 def build(paths: Sequence[Path], request: Request, notify: Notify) -> list[str]:
@@ -35,8 +29,8 @@ def build(paths: Sequence[Path], request: Request, notify: Notify) -> list[str]:
         load_rig(request.rig_file)  # A wrong rig is one error, not one for each bag.
     request.runtime.check()
     listed = hdd_arrays.read_split_file(request.split_file) if request.split_file else {}
-    with writing_dataset(request.out):
-        existing = list_recordings(request.out.resolve())
+    with dataset.writing_dataset(request.out):
+        existing = dataset.list_recordings(request.out.resolve())
         layers = joined(request.layers, *(item.info.annotated for item in existing))
         request = replace(request, layers=layers)
         declared = named_classes(request.annotated, layers)
@@ -47,12 +41,11 @@ def build(paths: Sequence[Path], request: Request, notify: Notify) -> list[str]:
             if outcome.value is None:
                 failures.append(_failure(Path(outcome.job.info.source), str(outcome.error)))
                 continue
-            done = ", ".join(outcome.value.encoders)
-            name = outcome.job.folder.name
-            notify(f"[{number}/{len(jobs)}] {name}: {f'encoded {done}' if done else 'cached'}")
-            for note in outcome.value.notes:
+            name, (status, notes) = outcome.job.folder.name, outcome.value
+            notify(f"[{number}/{len(jobs)}] {name}: {status}")
+            for note in notes:
                 notify(f"{name}: {note}")
-        _split(list_recordings(request.out), request)
+        _split(dataset.list_recordings(request.out), request)
     return sorted(failures)
 
 
@@ -146,7 +139,7 @@ def _jobs(
             "group": _group(info.group or name, pattern) if pattern else before.group or info.group,
             "split": split,
         }
-        folder = recording_folder(out, place)
+        folder = dataset.recording_folder(out, place)
         jobs.append(Job(folder, origin, info.model_copy(update=changes), encoders, request.runtime))
     return jobs
 

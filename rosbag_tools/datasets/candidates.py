@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rosbag_tools.bags import Bag, find_bags, rig_for
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.datasets import hdd_arrays
-from rosbag_tools.datasets.encoding import BagOrigin, Origin
+from rosbag_tools.datasets.encoding import BagOrigin
 from rosbag_tools.datasets.labelling import LabelFinder, by_layer
 from rosbag_tools.datasets.request import Request
 from rosbag_tools.detection import detect
@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
     """One recording, before it is encoded."""
 
     name: str
-    origin: Origin
+    origin: BagOrigin | hdd_arrays.Session
     info: RecordingInfo
     stored: Recording | None
     """What the dataset has of it so far."""

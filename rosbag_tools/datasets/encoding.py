@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rosbag_tools.bags import Bag
+from rosbag_tools.datasets.hdd_arrays import Session
 from rosbag_tools.report.page import duration
 from rosbag_tools.results.identity import ends_of
 from stress_fusion import __version__
@@ -32,22 +33,6 @@ from stress_fusion.training.dataset import RECORDING_FILE, Recording, RecordingI
 _PROGRESS_EVERY_S = 30
 
 
-class Origin(Protocol):
-    """What a recording is made from."""
-
-    @property
-    def channels(self) -> Collection[str]:
-        """The channels that it has."""
-
-    def describe(self, channels: Collection[str]) -> Any:
-        """As plain data, whatever besides its content decides what these channels carry."""
-
-    def encode(
-        self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
-    ) -> Iterator[EncodedTick]:
-        """Run these encoders through it."""
-
-
 @dataclass(frozen=True)
 class BagOrigin:
     """A bag, read as `detect` reads it."""
@@ -60,9 +45,11 @@ class BagOrigin:
 
     @property
     def channels(self) -> Collection[str]:
+        """The channels that it has."""
         return self.rig.channels
 
     def describe(self, channels: Collection[str]) -> Any:
+        """As plain data, whatever besides its content decides what these channels carry."""
         entries = {}
         for channel in channels:
             entry = self.rig.entries[channel]
@@ -76,6 +63,7 @@ class BagOrigin:
     def encode(
         self, specs: Mapping[str, EncoderSpec], runtime: Runtime, notify: Notify
     ) -> Iterator[EncodedTick]:
+        """Run these encoders through it."""
         with Bag(self.path, self.msg_files) as bag:
             pipeline = FeaturePipeline(
                 self.rig,
@@ -95,22 +83,15 @@ class Job(NamedTuple):
     """One recording to bring up to date."""
 
     folder: Path
-    origin: Origin
+    origin: BagOrigin | Session
     info: RecordingInfo
     """All but what encoding fills in."""
     encoders: Mapping[str, EncoderSpec]
     runtime: Runtime
 
 
-class Encoded(NamedTuple):
-    """What was done for a recording."""
-
-    encoders: list[str]
-    notes: list[str]
-
-
-def encode(job: Job) -> Encoded:
-    """Run the encoders whose features are missing or stale, and save the recording."""
+def encode(job: Job) -> tuple[str, list[str]]:
+    """Run the encoders whose features are missing or stale, and save. Gives a status and notes."""
 
     def read_by(spec: EncoderSpec) -> list[str]:
         return sorted(set(build_encoder(spec).channels).intersection(job.origin.channels))
@@ -155,7 +136,7 @@ def encode(job: Job) -> Encoded:
         runs=dataset.runs_of(sorted(ticks)), features=dict(sorted(features.items()))
     )
     recording.changed(track=_track(recording)).save()
-    return Encoded(list(missing), notes)
+    return (f"encoded {', '.join(missing)}" if missing else "cached"), notes
 
 
 def _with_progress(name: str, stream: Iterator[EncodedTick]) -> Iterator[EncodedTick]:

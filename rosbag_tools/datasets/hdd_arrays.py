@@ -76,7 +76,7 @@ def _picture(path: Path, _min_width: int | None) -> Picture:
 
 @dataclass(frozen=True)
 class Session:
-    """One session. Row k of its arrays is tick k."""
+    """One session, which is encoded like a `BagOrigin`. Row k of its arrays is tick k."""
 
     root: Path
     name: str

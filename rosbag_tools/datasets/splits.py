@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -111,12 +112,7 @@ class _TrainingPool:
 
 
 def _in_order(pool: Groups, free: Sequence[str], count: int) -> list[str]:
-    spare = _TrainingPool(pool)
-    chosen: list[str] = []
-    for name in free:
-        if len(chosen) < count and spare.take(name):
-            chosen.append(name)
-    return chosen
+    return list(islice(filter(_TrainingPool(pool).take, free), count))
 
 
 def _by_geography(pool: Groups, free: Sequence[str], count: int) -> list[str]:
@@ -134,10 +130,8 @@ def _by_geography(pool: Groups, free: Sequence[str], count: int) -> list[str]:
     candidates = [names.index(name) for name in free if name not in unplaced]
 
     def grow(first: int) -> Iterator[int]:
-        spare, left = (
-            _TrainingPool(pool),
-            [first, *(index for index in candidates if index != first)],
-        )
+        spare = _TrainingPool(pool)
+        left = [first, *(index for index in candidates if index != first)]
         rest = np.asarray(visits.sum(axis=0)).ravel()
         held, sizes = np.zeros_like(rest), visits.getnnz(axis=1)
         for _ in range(count):

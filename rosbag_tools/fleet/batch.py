@@ -91,10 +91,8 @@ def run_batch(
             job, results = outcome.job, outcome.value
             bar.advance(task)
             if results is None:
-                error = str(outcome.error)
-                failures[job.slot.bag] = (
-                    error if str(job.slot.bag) in error else f"{job.slot.bag}: {error}"
-                )
+                bag, error = job.slot.bag, str(outcome.error)
+                failures[bag] = error if str(bag) in error else f"{bag}: {error}"
             else:
                 show = print_summary if alone else print_line
                 show(console, replace(results, folder=out_dir / results.folder.name), job.video)

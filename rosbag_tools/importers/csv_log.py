@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from rosbag_tools.importers.columns import ACCELEROMETER, GYRO, LAMPS, UNITS, Column, read_columns
-from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
+from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, write_bag
 from rosbag_tools.importers.signals import Series, gps_feed, imu_feed, signal_feeds
 from rosbag_tools.importers.times import column_times_ns
 from rosbag_tools.tables.reader import Table
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.rig.units import PRESSURE, SIGNALS, TURN_SIGNALS
 from stress_fusion.sensors.samples import Array
 from stress_fusion.spelling import suggest

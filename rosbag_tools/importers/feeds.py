@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rosbag_tools.bags import BagWriter
 from rosbag_tools.labels.writer import write_labels_csv
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.rig import Rig, dump_rig
 from stress_fusion.ticks import SECOND_NS
@@ -16,7 +16,6 @@ from stress_fusion.ticks import SECOND_NS
 UNDATED_START_NS = 10**18
 """Where a recording without a date begins. Not 0, which ROS takes for a clock that is not set."""
 
-Notify = Callable[[str], object]
 Message = tuple[int, str, Any]
 """Log time, topic and message."""
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rosbag_tools.importers.feeds import Notify, import_each, write_bag
+from rosbag_tools.importers.feeds import import_each, write_bag
 from rosbag_tools.importers.media import OUTSIDE_RATE_HZ
 from rosbag_tools.importers.signals import Series, gps_feed, signal_feeds
 from rosbag_tools.importers.tracks import camera_feed, video_frames
 from rosbag_tools.labels.reader import read_labels
 from rosbag_tools.tables.reader import read_table
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.rig.units import factor
 from stress_fusion.sensors.samples import Array

@@ -1,15 +1,15 @@
 """Videos and sound that were recorded together, perhaps with a logger's table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rosbag_tools.importers.csv_log import read_log
-from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, Notify, write_bag
+from rosbag_tools.importers.feeds import UNDATED_START_NS, Feed, write_bag
 from rosbag_tools.importers.tracks import Tracks, audio_feed, camera_feed, probe, video_frames
 from rosbag_tools.tables.reader import key_of
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.rig.names import says_cabin
 from stress_fusion.rig.schema import CAMERAS, OUTSIDE_CAMERAS
 from stress_fusion.spelling import suggest
@@ -38,9 +38,8 @@ def import_media(
     sources: Sequence[Path], table: Path | None, out: Path, options: MediaOptions, notify: Notify
 ) -> None:
     """Write files that all start at the same moment as one bag."""
-    tables = [path for path in sources if path.suffix.lower() in _TABLES] + (
-        [table] if table else []
-    )
+    tables = [path for path in sources if path.suffix.lower() in _TABLES]
+    tables += [table] if table else []
     media = {path: probe(path) for path in sources if path not in tables}
     if not media or len(tables) > 1:
         raise StressFusionError("Give at least one video or audio file, and at most one CSV.")
@@ -54,14 +53,11 @@ def import_media(
     for path, camera in zip(videos, cameras, strict=True):
         rate_hz = options.fps or (OUTSIDE_RATE_HZ if camera in OUTSIDE_CAMERAS else CABIN_RATE_HZ)
         settings = _camera_settings(camera, media[path], options)
-        feeds.append(camera_feed(camera, _frames(path, start_ns, notify), rate_hz, **settings))
+        frames = ((start_ns + time_ns, frame) for time_ns, frame in video_frames(path, notify))
+        feeds.append(camera_feed(camera, frames, rate_hz, **settings))
     if sound := _sound_source(media, options.sound, notify):
         feeds.append(audio_feed(*sound, start_ns, notify))
     write_bag(out, feeds)
-
-
-def _frames(path: Path, start_ns: int, notify: Notify) -> Iterator[tuple[int, Any]]:
-    return ((start_ns + time_ns, frame) for time_ns, frame in video_frames(path, notify))
 
 
 def _camera_names(videos: Sequence[Path], given: Sequence[str]) -> list[str]:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rosbag_tools.bags.types import message
-from rosbag_tools.importers.feeds import Feed, Message, Notify, write_bag
+from rosbag_tools.importers.feeds import Feed, Message, write_bag
 from rosbag_tools.importers.signals import Series, signal_feeds
 from rosbag_tools.tables.reader import column_key, key_of, read_table, split_unit
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.labels import UNKNOWN, Span
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS

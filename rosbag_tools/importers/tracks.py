@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from rosbag_tools.bags.types import header, message
-from rosbag_tools.importers.feeds import Feed, Message, Notify
+from rosbag_tools.importers.feeds import Feed, Message
 from rosbag_tools.importers.times import date_ns
-from stress_fusion.errors import StressFusionError
+from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rosbag_tools.labels import elan, hdd_tiers
 from rosbag_tools.labels.drafts import Draft
-from rosbag_tools.tables.reader import Row, Table, key_of, read_table, split_unit
+from rosbag_tools.tables.reader import Row, Table, column_key, key_of, read_table, split_unit
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import BACKGROUND, LAYERS, Span
 from stress_fusion.spelling import suggest
@@ -89,7 +89,7 @@ def read_label_file(
         file = LabelFile([], False, Draft.from_json(document.properties.get(DRAFT_PROPERTY)))
     else:
         names = {*_START, *_END, *_LAYER, *_LABEL}
-        table = read_table(path, lambda cell: key_of(split_unit(cell)[0]) in names)
+        table = read_table(path, lambda cell: column_key(cell) in names)
         entries = _csv_entries(table)
         file = LabelFile([], {"confidence", "range_m"} <= set(map(key_of, table.columns)), None)
     keeps_background = any(BACKGROUND in labels for labels in layers.values())

@@ -1,1 +1,1 @@
-"""Self-contained HTML pages."""
+"""What people read: self-contained HTML pages, the video, and the terminal."""

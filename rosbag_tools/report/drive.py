@@ -64,9 +64,8 @@ def stress_by_label(trace: Trace, events: Sequence[EventRow]) -> list[StressDuri
         if event.layer not in ("attention", "stress"):
             edges_s = np.array([event.start_s, event.end_s]) - TICK_S / 2
             ticks = slice(*np.searchsorted(trace.time_s, edges_s))
-            during.setdefault((event.layer, event.label), np.zeros_like(known))[ticks] = known[
-                ticks
-            ]
+            mask = during.setdefault((event.layer, event.label), np.zeros_like(known))
+            mask[ticks] = known[ticks]
             calm[ticks] = False
     during["", "the rest of the drive" if during else "the whole drive"] = calm
     rows = [

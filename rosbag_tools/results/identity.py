@@ -43,11 +43,6 @@ def ends_of(key: str) -> str:
     return key.partition("-")[0]
 
 
-def is_same(stored: str, key: str) -> bool:
-    """Whether a stored key, of either length, is that of this bag."""
-    return stored in (key, ends_of(key))
-
-
 class RecordingIndex(Generic[T]):
     """What is stored for some recordings, given as key, bag path and item. The first one wins."""
 

@@ -19,7 +19,7 @@ from rosbag_tools.labels.truth import (
     judge,
     read_any,
 )
-from rosbag_tools.results.identity import ends_of, is_same, recording_key
+from rosbag_tools.results.identity import ends_of, recording_key
 from rosbag_tools.results.run import RUN_FILE, RunInfo, read_run
 from rosbag_tools.results.ticks import TICKS_FILE, read_ticks
 from stress_fusion.digests import digest_of_files
@@ -120,9 +120,10 @@ class Results:
     def has_bag(self) -> bool:
         """Whether the recording is still at the path where `detect` last saw it."""
         try:
-            return is_same(self.run.key, recording_key(Path(self.run.bag_path)))
+            key = recording_key(Path(self.run.bag_path))
         except (StressFusionError, OSError):
             return False
+        return self.run.key in (key, ends_of(key))
 
 
 def read_results(folder: Path | str) -> Results:

@@ -11,14 +11,9 @@ from stress_fusion.files import atomic_write
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_table(
-    path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], *, overwrite: bool = False
-) -> None:
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a whole file. None and NaN are empty cells, and text never becomes a formula."""
-    with (
-        atomic_write(path, overwrite=overwrite) as draft,
-        draft.open("w", encoding="utf-8", newline="") as file,
-    ):
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         write_rows(file, columns, rows)
 
 
