@@ -21,8 +21,7 @@ LONGEST_VEHICLE_M = 19.0
 def cells_of(x: Array, y: Array) -> Array:
     """The flat index into `SHAPE` of points within the ranges."""
     rows = ((x - X_RANGE_M[0]) / CELL_M[0]).astype(np.intp)
-    cells: Array = rows * SHAPE[1] + ((y - Y_RANGE_M[0]) / CELL_M[1]).astype(np.intp)
-    return cells
+    return rows * SHAPE[1] + ((y - Y_RANGE_M[0]) / CELL_M[1]).astype(np.intp)
 
 
 def find_clusters(points: Array, cells: Array) -> Array:
@@ -87,8 +86,7 @@ def _parent_cars(low: Array, high: Array) -> Array | None:
     if not inside.any():
         return None
     parents = np.where(inside.any(axis=0), faces[inside.argmax(axis=0)], np.arange(len(across)))
-    merged: Array = parents[parents]
-    return merged
+    return parents[parents]
 
 
 def _irrelevance(low: Array, high: Array, length: Array, width: Array) -> Array:
@@ -97,5 +95,4 @@ def _irrelevance(low: Array, high: Array, length: Array, width: Array) -> Array:
     distance = np.hypot(ahead * np.where(high[0] < 0, 5, 1), 5 * aside)
     wall = (length > LONGEST_VEHICLE_M) | ((length > 6) & (width < 0.6))
     scenery = wall | (high[2] < 0.6) | ((high[2] > 2.4) & (length < 1.5))
-    irrelevance: Array = distance * (1 + scenery)
-    return irrelevance
+    return distance * (1 + scenery)

@@ -58,8 +58,7 @@ def _cells(x: Array, y: Array) -> Array:
     """The polar cell of each point, numbered from the sensor outwards."""
     ring = RING_OF_METRE.take(np.sqrt(x * x + y * y).astype(np.intp), mode="clip")
     turn = (np.arctan2(y, x) + math.pi) * (SECTORS / (2 * math.pi))
-    cell: Array = ring * SECTORS + np.minimum(turn.astype(np.intp), SECTORS - 1)
-    return cell
+    return ring * SECTORS + np.minimum(turn.astype(np.intp), SECTORS - 1)
 
 
 def _cell_minima(cell: Array, values: Array) -> Array:

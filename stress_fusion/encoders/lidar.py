@@ -82,7 +82,4 @@ def summarise(points: Array) -> Array:
 
 
 def _in_range(x: Array, y: Array) -> Array:
-    inside: Array = (
-        (x > X_RANGE_M[0]) & (x < X_RANGE_M[1]) & (y > Y_RANGE_M[0]) & (y < Y_RANGE_M[1])
-    )
-    return inside
+    return (x > X_RANGE_M[0]) & (x < X_RANGE_M[1]) & (y > Y_RANGE_M[0]) & (y < Y_RANGE_M[1])

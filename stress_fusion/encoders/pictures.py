@@ -22,7 +22,6 @@ def resize(rgb: Array, width: int, height: int) -> Array:
     while rgb.shape[1] >= 2 * width and rgb.shape[0] >= 2 * height:
         rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2), interpolation=cv2.INTER_AREA)
     steep = rgb.shape[1] >= 2 * width or rgb.shape[0] >= 2 * height
-    resized: Array = cv2.resize(
+    return cv2.resize(
         rgb, (width, height), interpolation=cv2.INTER_AREA if steep else cv2.INTER_LINEAR
     )
-    return resized

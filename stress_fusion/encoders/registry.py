@@ -47,10 +47,9 @@ def build_encoder(spec: EncoderSpec) -> Encoder:
         )
     encoder_class = resolve_name(f"stress_fusion.{KINDS[spec.kind].target}")
     try:
-        encoder: Encoder = encoder_class(**spec.settings)
+        return encoder_class(**spec.settings)
     except (TypeError, ValueError) as error:
         raise StressFusionError(f"Wrong settings for the {spec.kind} encoder: {error}") from error
-    return encoder
 
 
 def build_encoders(specs: Mapping[str, EncoderSpec]) -> dict[str, Encoder]:

@@ -47,7 +47,8 @@ class Part(Protocol):
         """Subscribe and publish, through the node, which undoes it on deactivation."""
 
     def statuses(self) -> Iterable[Status]:
-        """Its health."""
+        """Its health, if it has any to tell."""
+        return ()
 
 
 class ManagedNode(LifecycleNode):

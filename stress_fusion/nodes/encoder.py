@@ -9,7 +9,6 @@ from stress_fusion.model import load_model
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.nodes import parameters
 from stress_fusion.nodes.base import ManagedNode, Part
-from stress_fusion.nodes.diagnostics import Status
 from stress_fusion.nodes.discovery import Discovery
 from stress_fusion.nodes.features import FEATURE_QOS, feature_topic, to_image
 from stress_fusion.nodes.live import Deliver, LiveEncoder
@@ -31,7 +30,7 @@ def encoding_parts(
     return [*live] if rig else [*live, Discovery(node, [item.offer for item in live])]
 
 
-class _FeatureOutput:
+class _FeatureOutput(Part):
     def __init__(self, node: ManagedNode, encoders: Sequence[str]) -> None:
         self._node, self._encoders = node, encoders
 
@@ -40,9 +39,6 @@ class _FeatureOutput:
             name: self._node.publisher(Image, feature_topic(name), FEATURE_QOS)
             for name in self._encoders
         }
-
-    def statuses(self) -> Sequence[Status]:
-        return ()
 
     def publish(self, encoder: str, feature: Feature) -> None:
         self._publishers[encoder].publish(to_image(feature))

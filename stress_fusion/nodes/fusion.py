@@ -12,7 +12,6 @@ from stress_fusion.encoders.base import Feature
 from stress_fusion.model import load_model
 from stress_fusion.nodes import parameters
 from stress_fusion.nodes.base import ManagedNode, Part
-from stress_fusion.nodes.diagnostics import Status
 from stress_fusion.nodes.discovery import Discovery
 from stress_fusion.nodes.features import FEATURE_QOS, feature_topic, from_image, tick_of
 from stress_fusion.nodes.fusing import KEPT_TICKS, Fusing
@@ -55,16 +54,13 @@ class FilteredArrivals:
         }
 
 
-class _FeatureInput:
+class _FeatureInput(Part):
     def __init__(self, node: ManagedNode, encoders: Sequence[str], fusing: Fusing) -> None:
         self._node, self._encoders, self._fusing = node, encoders, fusing
 
     def start(self) -> None:
         for name in self._encoders:
             self._node.listen(Image, feature_topic(name), partial(self._take, name), FEATURE_QOS)
-
-    def statuses(self) -> Sequence[Status]:
-        return ()
 
     def _take(self, encoder: str, image: Image) -> None:
         if image.header.stamp.sec >= 0:

@@ -47,7 +47,6 @@ class Overlay:
         self._boxes = self._optional(
             "objects in the overlay", lambda: message_class(VISION_TOPICS["attention"])
         )
-        self._sensors: SensorTopics | None = None
 
     def start(self) -> None:
         """Subscribe to the scene, and to the sensors if the rig is known."""
@@ -65,14 +64,15 @@ class Overlay:
             node.listen(self._boxes, topic, partial(self._objects.__setitem__, topic))
         if node.setting("replay"):
             node.listen(String, lockstep.RECORDING_TOPIC, self._take_recording, LATCHED)
-        node.every(POLL_S, self._refresh)
-        node.until_inactive.callback(self._close)
         self._open(self._rig or NO_RIG)
+        node.every(POLL_S, lambda: self._sensors.refresh())
+        node.until_inactive.callback(lambda: self._sensors.close())
 
     def offer(self, rig: Rig) -> None:
         """Change to a rig if it has a camera or LiDAR that we lack."""
         if not self._rig or adds_to(rig, self._rig, CHANNELS):
             self._rig = rig
+            self._sensors.close()
             self._open(rig)
 
     def statuses(self) -> Iterable[Status]:
@@ -88,18 +88,8 @@ class Overlay:
             return None
 
     def _open(self, rig: Rig) -> None:
-        self._close()
         self._inputs = Inputs(rig, CHANNELS, lambda _: None)
         self._sensors = SensorTopics(self._node, rig, self._inputs, self._follow_clock)
-
-    def _refresh(self) -> None:
-        if self._sensors:
-            self._sensors.refresh()
-
-    def _close(self) -> None:
-        if self._sensors:
-            self._sensors.close()
-        self._sensors = None
 
     def _take_recording(self, message: String) -> None:
         self.offer(parse_rig(lockstep.Recording.from_message(message).rig))
@@ -114,8 +104,7 @@ class Overlay:
 
     def _take_scene(self, message: DiagnosticArray) -> None:
         self._scene = message
-        if self._sensors:
-            self._sensors.drain(discard=not self._follow_clock())
+        self._sensors.drain(discard=not self._follow_clock())
         for channel, samples in self._inputs.take(tick_of(message)).items():
             self._recent[channel].append(samples[-1])
         if self._settled.is_canceled():

@@ -111,7 +111,10 @@ class SensorTopics:
             except StressFusionError as error:
                 topic.obstacle = str(error)
                 if topic.entry is None and topic.publishers:
-                    self._node.note(side_topic_note(topic.path, error))
+                    self._node.note(
+                        f"{topic.path} is not read, because {error}. "
+                        "The rig must give what it would have told."
+                    )
 
     @property
     def need_polling(self) -> bool:
@@ -213,11 +216,6 @@ class SensorTopics:
             if info and self._is_recent(info.heard_s):
                 return f" Its CameraInfo arrives. {TOO_LARGE_REMEDY}"
         return f" {TOO_LARGE_REMEDY}" if topic.is_lossy else ""
-
-
-def side_topic_note(topic: str, error: StressFusionError) -> str:
-    """What to say of a side topic that cannot be read."""
-    return f"{topic} is not read, because {error}. The rig must give what it would have told."
 
 
 def input_status(channel: str, health: InputHealth, now_ns: int) -> Status:

@@ -37,10 +37,6 @@ class Trace:
         """Keep samples for the next `update`."""
         self._waiting.extend(samples)
 
-    def is_live(self, now_ns: int) -> bool:
-        """Whether samples still arrive, good or bad."""
-        return self.stamp_ns is not None and now_ns - self.stamp_ns <= self._gap_ns
-
     def update(self, now_ns: int) -> Array | None:
         """The cells up to the newest sample, oldest first; None if the sensor is silent."""
         if self._waiting:
@@ -49,7 +45,8 @@ class Trace:
             self._waiting = []
             values = self._clean(np.where(np.abs(values) < _LARGEST, values, np.nan))
             self._extend(int(stamps_ns.min()), int(stamps_ns.max()), values)
-        return self.cells if self.is_live(now_ns) else None
+        is_live = self.stamp_ns is not None and now_ns - self.stamp_ns <= self._gap_ns
+        return self.cells if is_live else None
 
     def _extend(self, first_ns: int, last_ns: int, values: Array) -> None:
         if self.stamp_ns is None or first_ns - self.stamp_ns > self._gap_ns:

@@ -57,8 +57,7 @@ class ModuleStore:
                 card = {"format": FORMAT_VERSION, "reads": reads, "people": sorted(self.people)}
                 self.notify(f"Trained {name}, to a loss of {fit(module):.3g}.")
             self._modules[name] = module.eval(), card
-        found: Module = self._modules[name][0]
-        return found
+        return self._modules[name][0]
 
     def _load(self, name: str, reads: str, module: nn.Module) -> dict[str, Any] | None:
         for path in filter(Path.is_file, (folder / f"{name}.safetensors" for folder in self.reuse)):

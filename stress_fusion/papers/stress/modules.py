@@ -59,8 +59,7 @@ class Autoencoder(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """The standardised codes of some frames."""
-        codes: Tensor = self.standardiser(self.encoder(as_images(frames)))
-        return codes
+        return self.standardiser(self.encoder(as_images(frames)))
 
 
 class Amodal(nn.Module):
