@@ -1,5 +1,6 @@
 """The recordings that a `dataset` command names, with their labels read and checked."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,17 +11,15 @@ from rosbag_tools.bags import Bag, find_bags, rig_for
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.datasets import hdd_arrays
 from rosbag_tools.datasets.encoding import BagOrigin
-from rosbag_tools.datasets.labelling import LabelFinder, by_layer
+from rosbag_tools.datasets.labelling import LabelFinder
 from rosbag_tools.datasets.request import Request
 from rosbag_tools.detection import detect
 from rosbag_tools.labels.drafts import Draft, digest_of_spans
-from rosbag_tools.labels.reader import OVERHANG_S
 from rosbag_tools.labels.truth import Labels
 from rosbag_tools.results.clip_source import clip_source
 from rosbag_tools.results.identity import RecordingIndex, recording_key
 from stress_fusion.digests import digest_of_files
 from stress_fusion.errors import Notify
-from stress_fusion.labels import UNKNOWN, Span
 from stress_fusion.training.dataset import Recording, RecordingInfo
 
 
@@ -58,7 +57,7 @@ def candidates(
             source_key=key,
             start_ns=bag.start_ns,
             runs=[],
-            spans=labels.spans + _beyond_draft(labels, bag.duration_s),
+            spans=labels.spans + labels.unseen(bag.duration_s),
             labels_key=digest_of_spans(labels.spans),
             clip_of=source.key if source else "",
             group=source.name if source else "",
@@ -88,24 +87,26 @@ def _redraft(
     bag: Path, stored: Recording | None, request: Request, notify: Notify, labels: Labels
 ) -> list[Draft]:
     """The draft that a copy of ``events.csv`` began as, which only a new run can tell."""
-    if stored and stored.info.labels_key == digest_of_spans(labels.spans):
-        return []
+    digest = digest_of_spans(labels.spans)
+    if stored and stored.info.labels_key == digest:
+        names = [f"{layer}.{x}" for layer, known in stored.info.annotated.items() for x in known]
+        return [Draft("", names, math.inf)]
     notify(f"Running `detect` to see if {labels.path} was corrected. --labels RESULTS saves that.")
     with TemporaryDirectory(prefix="stress_fusion-") as out:
-        return detect(
+        results = detect(
             bag,
             out,
             rig_file=request.rig_file,
             model=request.model,
             runtime=request.runtime,
             msg_files=request.msg_files,
-        ).drafts
-
-
-def _beyond_draft(labels: Labels, duration_s: float) -> list[Span]:
-    """What was recorded after the draft was made is unknown, because nobody has seen it."""
-    if labels.draft is None:
-        return []
-    seen_s = max([labels.draft.duration_s, *(row.end_s for row in labels.rows)])
-    layers = by_layer(labels.covered) if duration_s > seen_s + OVERHANG_S else {}
-    return [Span(seen_s, duration_s, layer, UNKNOWN) for layer in layers]
+        )
+        redrafted = {(row.layer, row.confidence) for row in results.events}
+    is_ours = [(x.layer, x.confidence) in redrafted for x in labels.rows if x.confidence < 1]
+    if 2 * sum(is_ours) >= len(is_ours):
+        return results.drafts
+    notify(
+        f"Another model or rig drafted {labels.path}, so no correction can be told. Give that "
+        "--model and --rig, or --labels RESULTS."
+    )
+    return [Draft(digest, [], math.inf)]

@@ -6,18 +6,19 @@ from pathlib import Path
 
 from rosbag_tools.bags import Bag
 from rosbag_tools.labels.drafts import Draft
-from rosbag_tools.labels.reader import Layers, read_label_file
+from rosbag_tools.labels.reader import OVERHANG_S, Layers, read_label_file
 from rosbag_tools.labels.truth import FilesWithBags, Labels, choose, judge
 from rosbag_tools.results import Results
 from rosbag_tools.results.clip_source import clip_source
 from rosbag_tools.results.identity import RecordingIndex
 from rosbag_tools.results.recording import by_recording
-from rosbag_tools.results.run import read_run
+from rosbag_tools.results.run import RunInfo, read_run
 from rosbag_tools.results.store import results_in
 from rosbag_tools.tables.reader import key_of
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import UNKNOWN
 from stress_fusion.spelling import suggest
+from stress_fusion.ticks import SECOND_NS
 
 
 class LabelFinder:
@@ -53,6 +54,11 @@ class LabelFinder:
         """A bag's labels, which may be a draft. `redraft` is for one that has left its results."""
         named = self._named.get(path)
         copies = _results_at(named.parent) if named else self._results.get(key, path) or []
+        if named and copies and not _fits(copies[0].run, bag, key):
+            raise StressFusionError(
+                f"{named} is among the results of another recording. Give --labels the folder "
+                "that `detect` wrote, and each bag gets its own."
+            )
         drafts = [draft for results in copies for draft in results.drafts]
         clip_draft = (source := clip_source(bag)) and source.draft
         drafted = [name for draft in (*drafts, clip_draft) if draft for name in draft.labels]
@@ -79,6 +85,13 @@ class LabelFinder:
                 "If nothing happens in it, a labels.csv with only its header says so."
             )
         return labels or copies[0].drafted(read)
+
+
+def _fits(run: RunInfo, bag: Bag, key: str) -> bool:
+    """Whether a run was on this recording, or on a copy of it in another format."""
+    shifts_s = (run.start_ns - bag.start_ns) / SECOND_NS, run.duration_s - bag.duration_s
+    is_same = RecordingIndex([(run.key, run.bag_path, True)]).get(key, bag.path)
+    return is_same or max(map(abs, shifts_s)) <= OVERHANG_S
 
 
 def _results_at(folder: Path) -> list[Results]:

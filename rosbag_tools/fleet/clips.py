@@ -127,7 +127,7 @@ class _Cutter:
     def _spans(self, shift_s: float, length_s: float) -> list[Span]:
         moved = [
             Span(max(0.0, round(a - shift_s, 3)), min(round(b - shift_s, 3), length_s), *names)
-            for a, b, *names in self._labels.spans
+            for a, b, *names in self._labels.spans + self._labels.unseen(self._bag.duration_s)
         ]
         return [x for x in moved if x.end_s > x.start_s and x.layer != self._hidden_layer]
 

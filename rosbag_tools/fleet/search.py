@@ -106,6 +106,8 @@ def _over_draft(labels: Labels, results: Results) -> list[EventRow]:
     rows, layers = results.with_details(labels), {row.layer for row in labels.rows}
     if layers and not labels.draft:
         rows = rows + [row for row in results.drafted().rows if row.layer not in layers]
+    elif unseen := labels.unseen(results.run.duration_s):
+        rows = rows + [row for row in results.drafted().rows if row.start_s >= unseen[0].start_s]
     return sorted(rows, key=lambda row: row.span)
 
 

@@ -16,6 +16,7 @@ from urllib.parse import quote
 from stress_fusion.errors import StressFusionError
 
 MAX_BYTES = 64 << 20
+_DATE = "1970-01-01T00:00:00+00:00"
 
 
 class Annotation(NamedTuple):
@@ -34,6 +35,8 @@ class Document(NamedTuple):
     annotations: list[Annotation]
     properties: dict[str, str]
     """The ``PROPERTY`` elements of its header, which ELAN keeps when it saves the file."""
+    is_from_release_1: bool
+    """Whether `detect` 0.1.0 wrote it, which noted no draft among the properties."""
 
 
 def read_annotations(path: Path) -> Document:
@@ -58,7 +61,8 @@ def read_annotations(path: Path) -> Document:
                 name = tier.attrib["TIER_ID"]
                 found.append(Annotation(name, origin_ms + start, origin_ms + end, text))
         properties = {p.get("NAME", ""): p.text or "" for p in root.findall("HEADER/PROPERTY")}
-        return Document([tier.attrib["TIER_ID"] for tier in tiers], found, properties)
+        is_old = (root.get("DATE"), root.get("FORMAT")) == (_DATE, "3.0")
+        return Document([tier.attrib["TIER_ID"] for tier in tiers], found, properties, is_old)
     except KeyError as error:
         raise StressFusionError(f"{path} is damaged: {error} cannot be resolved.") from error
     except (ET.ParseError, ValueError, LookupError) as error:
@@ -139,7 +143,7 @@ def document(
     from pympi import Elan
 
     eaf = Elan.Eaf(author="")
-    eaf.adocument["DATE"] = "1970-01-01T00:00:00+00:00"
+    eaf.adocument["DATE"] = _DATE
     eaf.remove_tier("default")
     if media:
         url = f"./{quote(os.fsencode(media))}"

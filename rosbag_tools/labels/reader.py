@@ -57,7 +57,7 @@ class LabelFile(NamedTuple):
     rows: list[EventRow]
     """By time."""
     is_from_detect: bool
-    """Whether it has the columns of ``events.csv``."""
+    """Whether it has the columns of ``events.csv``, or is a ``labels.eaf`` of release 0.1.0."""
     draft: Draft | None
     """The draft that an ELAN file says that it began as."""
 
@@ -85,8 +85,11 @@ def read_label_file(
     """
     if path.suffix.lower() == ".eaf":
         document = elan.read_annotations(path)
+        draft = Draft.from_json(document.properties.get(DRAFT_PROPERTY))
+        # A model's own layer must not be passed over as a tier of notes.
+        layers = with_new_labels(draft.labels, layers) if draft else layers
         entries = _elan_entries(path, document, layers)
-        file = LabelFile([], False, Draft.from_json(document.properties.get(DRAFT_PROPERTY)))
+        file = LabelFile([], document.is_from_release_1, draft)
     else:
         names = {*_START, *_END, *_LAYER, *_LABEL}
         table = read_table(path, lambda cell: column_key(cell) in names)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rosbag_tools.labels.drafts import Draft, digest_of_spans
-from rosbag_tools.labels.reader import EventRow, LabelFile, read_label_file
+from rosbag_tools.labels.reader import OVERHANG_S, EventRow, LabelFile, read_label_file
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import UNKNOWN, Span
 
@@ -41,6 +41,14 @@ class Labels(NamedTuple):
         """Each ``layer.label`` that was looked for: all that was drafted, and all that occurs."""
         occurring = {f"{row.layer}.{row.label}" for row in self.rows if row.label != UNKNOWN}
         return sorted(occurring.union(self.draft.labels if self.draft else ()))
+
+    def unseen(self, duration_s: float) -> list[Span]:
+        """In each layer, what was recorded after the draft was made. Nobody has seen that."""
+        if self.draft is None:
+            return []
+        seen_s = max([self.draft.duration_s, *(row.end_s for row in self.rows)])
+        names = self.covered if duration_s > seen_s + OVERHANG_S else []
+        return sorted({Span(seen_s, duration_s, x.partition(".")[0], UNKNOWN) for x in names})
 
 
 def judge(

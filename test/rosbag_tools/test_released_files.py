@@ -1,6 +1,7 @@
 """What release 0.1.0 stored opens whole. In its results, ``csv`` and ``elan`` were corrected."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from command_line import run
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.clips import cut_clips
 from rosbag_tools.fleet.search import Query, find_events
+from rosbag_tools.labels.truth import judge
 from rosbag_tools.results import read_results
 from rosbag_tools.results.ticks import read_ticks
 from stress_fusion.model import load_model
@@ -84,3 +86,8 @@ def test_its_clips_labels_are_drafts_until_they_are_edited(released):
         (x.group, x.info.split) for x in load_dataset("dataset") if x.name.startswith("draft")
     ]
     assert len(groups) == 2 and groups[0] == groups[1]
+
+
+def test_its_elan_draft_is_compared_with_a_new_one_away_from_its_results(released):
+    labels = judge(Path(shutil.copy("results/draft/labels.eaf", "bags/draft")), [])
+    assert labels.is_unchecked

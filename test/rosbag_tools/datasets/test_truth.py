@@ -8,8 +8,12 @@ from short_drive import write_drive
 
 from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.detection import detect
+from rosbag_tools.fleet.clips import cut_clips
 from rosbag_tools.fleet.search import Query, find_events
+from rosbag_tools.labels.drafts import Draft, digest_of_spans
 from rosbag_tools.labels.reader import read_labels
+from rosbag_tools.labels.truth import judge
+from rosbag_tools.labels.writer import write_eaf
 from stress_fusion.errors import StressFusionError
 from stress_fusion.labels import Span
 from stress_fusion.training.dataset import list_recordings, load_dataset
@@ -186,3 +190,59 @@ def test_what_was_recorded_after_the_draft_is_not_taught_as_absent(model, datase
     assert (
         Span(first.run.duration_s, again.run.duration_s, "goal", "unknown") in recording.info.spans
     )
+    assert [hit.label for hit in find_events([again.folder], Query())] == ["stop"]
+
+
+def test_find_and_clips_go_by_a_correction_only_as_far_as_its_draft(model, tmp_path):
+    whole, growing = write_drive(tmp_path / "whole", turn=0.5), tmp_path / "growing"
+    for part, (first_s, last_s) in enumerate([(0, 9), (9, 30)]):
+        with Bag(whole) as bag, BagWriter(growing / f"growing_{part}.mcap") as writer:
+            times_ns = (bag.start_ns + time_s * 10**9 - 1 for time_s in (first_s, last_s))
+            for record in bag.records(["/twist"], *times_ns):
+                writer.copy(bag, *record)
+        folder = detect(growing, "results", model=model).folder
+        (folder / "events.csv").write_text(HEADER + "2,4,goal,merge\n")
+    hits = find_events([folder], Query())
+    assert [hit.label for hit in hits] == ["merge", "stop"]
+    (clip,) = cut_clips(hits[1:], tmp_path / "clips", margin_s=0)
+    spans = read_labels(clip / "labels.csv", allow_new=True)
+    assert [span[2:] for span in spans] == [("action", "unknown"), ("goal", "unknown")]
+
+
+def test_another_models_draft_is_no_correction(refused, dataset, tmp_path):
+    other = write_rule_model(tmp_path / "other", turn_radps=0.25)
+    events = detect("bags/drive", "theirs", model=other).folder / "events.csv"
+    without("stop", events)
+    shutil.copy(events, "bags/drive")
+    refused("bags")
+    dataset("bags", "--confirm-drafts")
+    assert labels_in(load_dataset("set")[0]) == ["left_turn"]
+
+
+def test_a_second_run_annotates_no_more_than_the_first(drive, dataset, tmp_path):
+    without("left_turn", drive / "events.csv")
+    shutil.copy(drive / "events.csv", "bags/drive")
+    (write_drive(tmp_path / "bags/mine", 9) / "labels.csv").write_text(HEADER + "1,3,goal,merge\n")
+    for _ in range(2):
+        dataset("bags")
+        assert load_dataset("set")[1].info.annotated == {"goal": ["merge"]}
+
+
+def test_a_draft_with_a_layer_of_the_models_own_is_read_whole(tmp_path):
+    spans = [Span(1, 3, "weather", "rain")]
+    draft = Draft(digest_of_spans(spans), ["weather.rain"], 30)
+    write_eaf(tmp_path / "labels.eaf", spans, draft=draft)
+    labels = judge(tmp_path / "labels.eaf", [])
+    assert (labels.spans, labels.is_truth) == (spans, False)
+
+
+def test_a_correction_is_not_given_to_the_next_drive_at_its_path(drive, dataset, tmp_path):
+    without("stop", drive / "events.csv")
+    with Bag("bags/drive") as bag, BagWriter("converted.mcap") as writer:
+        for record in bag.records(["/twist"]):
+            writer.copy(bag, *record)
+    shutil.rmtree("bags")
+    with pytest.raises(StressFusionError, match="results of another recording"):
+        dataset(write_drive(tmp_path / "bags/drive", 40), "--labels", drive / "events.csv")
+    dataset("converted.mcap", "--labels", drive / "events.csv")
+    assert labels_in(load_dataset("set")[0]) == ["left_turn"]
