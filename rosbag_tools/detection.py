@@ -58,7 +58,7 @@ def detect(
     bag_path: Path | str,
     out_dir: Path | str,
     *,
-    rig_file: Path | None = None,
+    rig_file: Path | str | None = None,
     model: Model | None = None,
     runtime: Runtime | None = None,
     video: bool = False,
@@ -66,10 +66,13 @@ def detect(
     progress: Progress | None = None,
 ) -> Results:
     """Write a bag's results into a folder within `out_dir`, unless they are up to date."""
-    bag = Path(bag_path)
-    slot = Store(Path(out_dir)).slot_for(bag, recording_key(bag))
+    bag, store = Path(bag_path), Store.open(Path(out_dir))
+    slot = store.slot_for(bag, recording_key(bag))
+    rig_file = Path(rig_file) if rig_file else None
     job = Job(slot, model or load_model(), rig_file, runtime or Runtime(), video, msg_files)
-    return run_job(job, progress)
+    results = run_job(job, progress)
+    store.keep(results)
+    return results
 
 
 def run_job(job: Job, progress: Progress | None = None) -> Results:
@@ -81,9 +84,7 @@ def run_job(job: Job, progress: Progress | None = None) -> Results:
         with locked(slot.folder.with_name(slot.key)) as scratch:
             before = slot.existing()
             if before and before.run.inputs == inputs and _is_whole(before, job, rig):
-                if before.run.bag_path != str(slot.bag.resolve()):
-                    before = move_bag(before, slot.bag)
-                return replace(before, reused=True)
+                return replace(move_bag(before, slot.bag), reused=True)
             try:
                 (draft := scratch / "draft").mkdir()
                 return slot.commit(draft, _draft(job, bag, rig, inputs, notes, draft, progress))
@@ -164,7 +165,7 @@ def _draft(
         drafts.insert(0, source.draft)
     run = RunInfo(
         name=bag.name,
-        bag_path=str(job.slot.bag.resolve()),
+        bag_path="",
         inputs=inputs,
         rig=dump_rig(rig, comments=False),
         start_ns=bag.start_ns,
@@ -178,7 +179,7 @@ def _draft(
         event_counts=counts,
         notes=sorted(set(notes)),
         drafts=drafts,
-    )
+    ).at(job.slot.bag)
     np.save(draft / ODOMETER_FILE, odometer.rows)
     write_events(draft / EVENTS_FILE, rows)
     media = VIDEO_FILE if (draft / VIDEO_FILE).exists() else None

@@ -113,11 +113,14 @@ def _over_draft(labels: Labels, results: Results) -> list[EventRow]:
 
 def _sources(paths: Sequence[Path | str]) -> list[_Source]:
     """The recordings in these folders, at any depth. Each counts once in a folder of results."""
-    files, found = FilesWithBags(), dict[str, _Source]()
+    files, seen = FilesWithBags(), set[tuple[int, int]]()
 
     def among(folders: Iterable[Path]) -> Iterator[_Source]:
         results = []
         for folder in folders:
+            if (inode := _inode(folder)) in seen:
+                continue
+            seen.add(inode)
             if run := read_run(folder):
                 results.append(Results(folder, run))
             elif (folder / EVENTS_FILE).is_file():
@@ -128,15 +131,23 @@ def _sources(paths: Sequence[Path | str]) -> list[_Source]:
                 yield from among(folder / name for name in sorted(names))
         yield from (_Source(copies[0].folder, copies, files) for copies in by_recording(results))
 
+    found: dict[tuple[int, int], _Source] = {}
     for path in map(Path, paths):
+        seen.clear()
         sources = list(among([path])) if path.is_dir() else []
         if not sources:
             raise StressFusionError(
                 f"{path} holds no results. Name the folder that was `detect`'s --out."
             )
         for source in sorted(sources, key=lambda item: item.folder.parts):
-            found.setdefault(os.path.abspath(source.folder), source)  # noqa: PTH100
+            found.setdefault(_inode(source.folder), source)
     return list(found.values())
+
+
+def _inode(folder: Path) -> tuple[int, int]:
+    """The same for a folder under any path, and through any link."""
+    stat = folder.stat()
+    return stat.st_dev, stat.st_ino
 
 
 def find_events(paths: Sequence[Path | str], query: Query) -> list[Hit]:

@@ -49,9 +49,13 @@ class RecordingIndex(Generic[T]):
     def __init__(self, entries: Iterable[tuple[str, str, T]]) -> None:
         self._by_key: dict[str, T] = {}
         self._by_start: dict[tuple[str, ...], list[str]] = {}
-        for key, path, item in entries:
-            self._by_key.setdefault(key, item)
-            self._by_start.setdefault((path, *key.split("-")[2:3]), []).append(key)
+        for entry in entries:
+            self.add(*entry)
+
+    def add(self, key: str, path: str, item: T) -> None:
+        """Enter one more."""
+        self._by_key.setdefault(key, item)
+        self._by_start.setdefault((path, *key.split("-")[2:3]), []).append(key)
 
     def get(self, key: str, bag: Path | None = None) -> T | None:
         """The item of a recording; or that of this `bag` before more was recorded or copied."""

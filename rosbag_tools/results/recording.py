@@ -101,7 +101,8 @@ class Results:
 
         def with_bag() -> Labels | None:
             try:
-                path = files.find(Path(self.run.bag_path))
+                bag, link = Path(self.run.bag_path), self.run.link
+                path = files.find(Path(link) if link and Path(link).resolve() == bag else bag)
                 return judge(path, self.drafts) if path and self.has_bag() else None
             except StressFusionError as error:
                 log_warning(f"{error}\nSo the events of {self.folder} are used instead.")

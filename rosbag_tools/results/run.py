@@ -4,7 +4,7 @@ It holds no date and no timing, so that the same run always writes the same byte
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from rosbag_tools.labels.drafts import Draft
@@ -65,12 +65,19 @@ class RunInfo:
     """Every draft of this recording, with this run's last."""
     drafted_files: dict[str, int] = field(default_factory=dict)
     """For each label file, which of `drafts` it was written with."""
+    link: str = ""
+    """The symbolic link by which the bag was named, if it was. Its labels may lie beside that."""
     version: int = FORMAT_VERSION
 
     @property
     def key(self) -> str:
         """The recording's identity."""
         return self.inputs["bag"]
+
+    def at(self, bag: Path) -> "RunInfo":
+        """The run, with its recording at this path."""
+        link = str(bag.parent.resolve() / bag.name) if bag.is_symlink() else ""
+        return replace(self, bag_path=str(bag.resolve()), link=link)
 
     def file_name(self, name: str) -> str:
         """Where this run's version of a file is."""

@@ -1,7 +1,7 @@
 """A folder of results: which subfolder each recording gets, and how files enter it unharmed."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -80,6 +80,7 @@ class Store:
         if out_dir.exists() and not out_dir.is_dir():
             raise StressFusionError(f"{out_dir} is a file. Give --out a folder.")
         self._out_dir = out_dir
+        self._names = _names_in(out_dir)
         results = results_in(out_dir)
         self._taken = {item.folder.name.casefold() for item in results}
         self._folders = RecordingIndex(
@@ -95,10 +96,35 @@ class Store:
         self._taken.add(folder.name.casefold())
         return slot._replace(folder=folder)
 
+    @classmethod
+    def open(cls, out_dir: Path) -> "Store":
+        """The one that was last kept, unless the folder has changed since then."""
+        return _kept.pop(_state_of(out_dir, _names_in(out_dir)), None) or cls(out_dir)
+
+    def keep(self, results: Results) -> None:
+        """Enter new results, so that a loop over many bags need not read the folder for each."""
+        self._folders.add(results.run.key, results.run.bag_path, results.folder)
+        self._names |= {results.folder.name}
+        _kept.clear()
+        _kept[_state_of(self._out_dir, self._names)] = self
+
+
+_kept: dict[Hashable, Store] = {}
+
+
+def _names_in(folder: Path) -> frozenset[str]:
+    return frozenset(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208
+
+
+def _state_of(folder: Path, names: frozenset[str]) -> Hashable:
+    return folder, folder.absolute(), folder.exists() and folder.stat().st_mtime_ns, names
+
 
 def move_bag(results: Results, bag: Path) -> Results:
-    """Note that the recording is now at another path."""
-    run = replace(results.run, bag_path=str(bag.resolve()))
+    """Note where the recording is, if that has changed."""
+    run = results.run.at(bag)
+    if run == results.run:
+        return results
     with atomic_write(results.folder / RUN_FILE, overwrite=True) as draft:
         run.write(draft)
     return replace(results, run=run)

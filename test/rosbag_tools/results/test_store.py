@@ -11,9 +11,9 @@ from short_drive import files_in, write_drive
 
 from rosbag_tools.detection import Job, detect, run_job
 from rosbag_tools.fleet.search import Query, find_events
-from rosbag_tools.results import read_results
+from rosbag_tools.results import read_results, store
 from rosbag_tools.results.identity import recording_key
-from rosbag_tools.results.store import Store
+from rosbag_tools.results.store import Store, results_in
 from stress_fusion.errors import StressFusionError
 
 CORRECTED = "start_s,end_s,layer,label\n1,3,goal,u_turn\n"
@@ -193,3 +193,32 @@ def test_a_redo_that_fails_at_any_move_is_mended_by_a_rerun(
     assert labels_of(read_results(out / "drive")) == ["u_turn"]
     detect(bag, out, model=other_model)
     assert files_in(out) == files_in(out.with_name("calm"))
+
+
+def test_a_loop_over_bags_does_not_read_all_results_for_each(out, model, tmp_path, monkeypatch):
+    bags = [write_drive(tmp_path / f"drive{n}.mcap", n) for n in (1, 2, 3)]
+    readings = []
+    monkeypatch.setattr(store, "results_in", lambda x: readings.append(x) or results_in(x))
+    for item in bags:
+        detect(item, out, model=model)
+    renamed = bags[0].rename(tmp_path / "renamed.mcap")
+    assert detect(renamed, out, model=model).folder == out / "drive1"
+    assert readings == [out]
+    (out / "drive1").rename(out / "monday")
+    assert detect(renamed, out, model=model).folder == out / "monday"
+
+
+def test_labels_beside_a_link_to_a_bag_count(out, model, tmp_path):
+    (link := tmp_path / "mine.mcap").symlink_to(write_drive(tmp_path / "store/x.mcap", 16))
+    (tmp_path / "mine.labels.csv").write_text(CORRECTED)
+    detect(link, out, model=model)
+    assert [hit.label for hit in find_events([out], Query(["goal"]))] == ["u_turn"]
+    link.unlink()
+    assert read_results(out / "mine").has_bag()
+
+
+def test_results_that_links_lead_to_count_once(bag, out, model, tmp_path):
+    detect(bag, out, model=model)
+    (tmp_path / "latest").symlink_to(out)
+    (out / "up").symlink_to(tmp_path)
+    assert len(find_events([out, tmp_path / "latest", tmp_path], Query(["stop"]))) == 1
