@@ -26,11 +26,11 @@ _CLASS = np.array([(kinds_of(kind) or (-1,))[0] for kind in KINDS])
 _CYCLIST, _VAN = KINDS.index("cyclist"), KINDS.index("van")
 _PHANTOMS = (
     # False positives: the class, its share, its size in metres, and the heights where it appears.
-    (TRAFFIC_LIGHT, 0.5, (0.4, 0.9), (1.0, 5.5)),
-    (STOP_SIGN, 0.06, (0.6, 0.6), (1.5, 3.0)),
-    (PERSON, 0.22, (0.5, 1.5), (0.0, 0.3)),
-    (BICYCLE, 0.14, (1.0, 1.0), (0.0, 0.1)),
-    (CAR, 0.08, (2.0, 1.5), (0.0, 0.3)),
+    (TRAFFIC_LIGHT, 0.6, (0.4, 0.9), (1.0, 5.5)),
+    (STOP_SIGN, 0.05, (0.6, 0.6), (1.5, 3.0)),
+    (PERSON, 0.19, (0.5, 1.5), (0.0, 0.3)),
+    (BICYCLE, 0.1, (1.0, 1.0), (0.0, 0.1)),
+    (CAR, 0.06, (2.0, 1.5), (0.0, 0.3)),
 )
 _IDS = 4096
 

@@ -18,6 +18,7 @@ from stress_fusion.ticks import TICK_S
 
 _WHEELBASE_M = 2.7
 _SHORTEST_LABEL_S = 0.3
+_STANDING_MPS = 0.15
 
 
 class Drive:
@@ -37,16 +38,18 @@ class Drive:
         self.x_m, self.y_m = position.real, position.imag
         self.heading_rad = np.interp(self.distance_m, route.along_m, route.heading_rad)
         curvature = np.interp(self.distance_m, route.along_m, route.curvature)
-        self.speed_mps = route.speed_mps[part]
-        self.yaw_rate_radps = curvature * self.speed_mps
-        self.forward_mps2 = np.gradient(route.speed_mps, 1 / RATE_HZ)[part]
+        gear = route.gear[part]
+        self.speed_mps = gear * route.speed_mps[part]
+        """Negative in reverse."""
+        self.yaw_rate_radps = curvature * abs(self.speed_mps)
+        self.forward_mps2 = gear * np.gradient(route.speed_mps, 1 / RATE_HZ)[part]
         self.leftward_mps2 = self.yaw_rate_radps * self.speed_mps
 
         understeer_rad = script.between(0.001, 0.004) * self.leftward_mps2
-        tire_rad = np.arctan(_WHEELBASE_M * curvature) + understeer_rad
+        tire_rad = np.arctan(_WHEELBASE_M * curvature * gear) + understeer_rad
         self.steering_wheel_rad = script.between(13, 17) * tire_rad
-        effort_mps2 = self.forward_mps2 + 0.15 + 0.0005 * self.speed_mps**2
-        standing = self.speed_mps < 0.01
+        effort_mps2 = gear * self.forward_mps2 + 0.15 + 0.0005 * self.speed_mps**2
+        standing = abs(self.speed_mps) < 0.01
         self.accelerator = np.where(standing, 0, np.clip(effort_mps2 / 4, 0, 1))
         """With the next, the share of the pedal's travel."""
         self.brake = np.where(standing, 0.2, np.clip(-effort_mps2 / 8, 0, 1))
@@ -60,11 +63,14 @@ class Drive:
             Span(route.time_at(goal.start_m), route.time_at(goal.end_m), "goal", goal.name)
             for goal in script.goals
         ]
+        script.actions = [self._until_moving(span) for span in script.actions]
+        script.causes = [(self._until_moving(span), actor) for span, actor in script.causes]
         spans = goals + script.actions + [span for span, _ in script.causes]
         self.labels = sorted(
             span
             for span in map(self._within, spans)
             if span.end_s - span.start_s >= _SHORTEST_LABEL_S
+            or (span.label == "stop" and span.end_s > span.start_s)
         )
         """Goals, actions and causes. See also `attention_labels`."""
 
@@ -96,6 +102,11 @@ class Drive:
         """Made on first use: it costs more than the motion, which is all that some callers need."""
         scenery.add_background(self.script, self.route)
         return ActorPaths(self.script, self.route)
+
+    def _until_moving(self, span: Span) -> Span:
+        """A stop lasts as long as its standstill, however gently we move off."""
+        ahead_mps = self.route.speed_mps[int(span.end_s * RATE_HZ) :]
+        return span._replace(end_s=span.end_s + int((ahead_mps > _STANDING_MPS).argmax()) / RATE_HZ)
 
     def _within(self, span: Span) -> Span:
         start_s, end_s = (

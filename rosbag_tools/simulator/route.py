@@ -1,14 +1,16 @@
 """A finished script's motion, sampled: the path against distance, and distance against time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from rosbag_tools.simulator.script import Curve, Script
 from stress_fusion.sensors.samples import Array
 
 RATE_HZ = 50
 STEP_M = 0.25
+_WEAVE_HZ = 5
 _PEDAL_S = 0.7
 """Changes of acceleration are spread over this time, which limits jerk."""
 
@@ -24,14 +26,18 @@ class Route:
         self.distance_m = (np.cumsum(self.speed_mps) - self.speed_mps / 2) / RATE_HZ
 
         self.along_m = np.arange(0, script.distance_m + STEP_M, STEP_M)
-        self.road_rad = script.between(-np.pi, np.pi) + self._integrated(script.bends, _steering)
-        self.road_rad += self._wander(script, 12.0, 60.0, script.between(0.005, 0.04))
-        self.offset_m = self._integrated(script.shifts, _sidestep)
+        self.gear = np.ones(len(self.time_s))
+        """Against time: 1 forwards, -1 backwards."""
+        for start_s, end_s in script.reversals:
+            self.gear[round(start_s * RATE_HZ) : round(end_s * RATE_HZ)] = -1
+        bends = self._integrated([*script.bends, *self._kinks(script)])
+        self.road_rad = script.between(-np.pi, np.pi) + bends
+        self.offset_m = self._integrated(script.shifts) + self._weaving(script)
         """Where we are across the road."""
-        self.offset_m += self._wander(script, 3.5, 16.0, script.between(0.04, 0.25))
         self.heading_rad = self.road_rad + np.arctan(np.gradient(self.offset_m, STEP_M))
         self.curvature = np.gradient(self.heading_rad, STEP_M)
-        self.path = np.cumsum(np.exp(1j * self.heading_rad)) * STEP_M
+        gear = np.interp(self.along_m, self.distance_m, self.gear)
+        self.path = np.cumsum(gear * np.exp(1j * self.heading_rad)) * STEP_M
 
     def time_at(self, along_m: float) -> float:
         index = min(int(np.searchsorted(self.distance_m, along_m)), len(self.time_s) - 1)
@@ -47,34 +53,42 @@ class Route:
         on_path = np.interp(along_m, self.along_m, self.path)
         return on_path + 1j * left_m * np.exp(1j * road_rad), road_rad, left_m
 
-    def _integrated(self, curves: Iterable[Curve], rate: Callable[[Array, float], Array]) -> Array:
+    def _integrated(self, curves: Iterable[Curve]) -> Array:
         steps = np.zeros(len(self.along_m))
         for curve in curves:
             first, count = round(curve.start_m / STEP_M), max(round(curve.length_m / STEP_M), 2)
-            shape = rate((np.arange(count) + 0.5) / count, curve.shape)
             part = steps[first : first + count]
-            part += (curve.amount * shape / shape.sum())[: len(part)]
+            part += curve.amount * curve.steps(count)[: len(part)]
         return np.cumsum(steps)
 
-    def _wander(self, script: Script, period_s: float, least_m: float, size: float) -> Array:
-        """Smooth noise, stretched with speed so that it never asks for much steering."""
-        knots_m = [0.0]
-        while knots_m[-1] <= self.along_m[-1]:
-            soon_s = self.time_at(knots_m[-1]) + period_s / 2
-            knots_m.append(
-                knots_m[-1]
-                + max(self.speed_at(soon_s) * period_s, least_m) * script.between(0.7, 1.6)
-            )
-        changes = np.diff(script.rng.uniform(-1.5, 1.5, len(knots_m))) * size
-        curves = map(Curve, knots_m, np.diff(knots_m), changes, 0 * changes)
-        return self._integrated(curves, _sidestep)
+    def _kinks(self, script: Script) -> list[Curve]:
+        """No road is quite straight. These are longer at speed, so they need little steering."""
+        kinks, start_m, size_rad = [], 0.0, script.spread(0.004, 0.035)
+        while start_m <= self.along_m[-1]:
+            speed_mps = self.speed_at(self.time_at(start_m) + 4)
+            length_m = max(12 * speed_mps, 60.0) * script.between(0.5, 1.5)
+            kinks.append(Curve(start_m, length_m, size_rad * script.rng.normal(), (0.5, 0.5)))
+            start_m += length_m
+        return kinks
 
+    def _weaving(self, script: Script) -> Array:
+        """Lane keeping: the car is pushed about at random, and the driver steers it back.
 
-def _steering(progress: Array, easing: float) -> Array:
-    """Curvature through a bend: steer in, hold, steer out."""
-    return np.sin(np.pi / 2 * np.minimum(np.minimum(progress, 1 - progress) / easing, 1)) ** 2
-
-
-def _sidestep(progress: Array, skew: float) -> Array:
-    """Sideways speed through a move: one wave of steering, with its peak early or late."""
-    return np.sin(np.pi * (progress - skew * progress * (1 - progress))) ** 2
+        It runs on the clock at speed, and by distance at walking pace, where it also fades.
+        """
+        rng, speed_mps = script.rng, np.interp(self.along_m, self.distance_m, self.speed_mps)
+        pace_mps = np.hypot(speed_mps, 7)
+        clock_s = np.cumsum(STEP_M / pace_mps)
+        knots_s = np.arange(0, clock_s[-1] + 30, 1 / _WEAVE_HZ)
+        spells_s = knots_s[:: 6 * _WEAVE_HZ]
+        unrest = np.exp(0.45 * np.interp(knots_s, spells_s, rng.normal(size=len(spells_s))))
+        size_mps2 = script.about(0.32, 0.4) * (0.35 if script.chance(0.12) else 1)  # Lane assist.
+        pushes_mps2 = size_mps2 * unrest * rng.laplace(size=len(knots_s))
+        s = 2j * np.pi * np.fft.rfftfreq(len(knots_s), 1 / _WEAVE_HZ)
+        natural, quickest = 2 * np.pi * script.spread(0.06, 0.14), script.spread(1.5, 3.5)
+        damping = script.between(0.35, 0.9)
+        response = 1 / (s**2 + 2 * damping * natural * s + natural**2) / (1 + s / quickest)
+        free_m = np.fft.irfft(np.fft.rfft(pushes_mps2) * response, len(knots_s))
+        room_m = script.lane_m / 2 - 0.6
+        weave_m = CubicSpline(knots_s, room_m * np.tanh(free_m / room_m))(clock_s)
+        return weave_m * (1 - 0.7 * np.exp(-((speed_mps / 14) ** 2)))

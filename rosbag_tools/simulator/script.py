@@ -1,13 +1,14 @@
 """The plan of a drive, which scenarios append to: speed over time, and road over distance."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, inf
+from math import ceil, exp, inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rosbag_tools.simulator.actors import SIZES_M, Actor
 from stress_fusion.labels import Span
+from stress_fusion.sensors.samples import Array
 
 LEFT, RIGHT = 1, -1
 SIDES = {LEFT: "left", RIGHT: "right"}
@@ -20,8 +21,19 @@ class Curve(NamedTuple):
     start_m: float
     length_m: float
     amount: float
-    shape: float
-    """For a heading, the share spent steering in; for a move, how late its middle comes."""
+    easing: tuple[float, float]
+    """The shares of its length in which its rate builds up, and dies away."""
+
+    def steps(self, count: int) -> Array:
+        """The share of the amount that each of some equal steps adds."""
+        progress = (np.arange(count) + 0.5) / count
+        ramps = np.minimum(progress / self.easing[0], (1 - progress) / self.easing[1])
+        rate = np.sin(np.pi / 2 * np.minimum(ramps, 1)) ** 2
+        return rate / rate.sum()
+
+    def reaches_m(self, share: float) -> float:
+        """How far from its start this share of the amount is done."""
+        return self.length_m * int(np.searchsorted(np.cumsum(self.steps(200)), share)) / 200
 
 
 class Stretch(NamedTuple):
@@ -61,13 +73,17 @@ class Script:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
         self.kerb = RIGHT if self.chance(0.65) else LEFT
-        self.lane_m = self.between(2.9, 3.8)
+        self.lane_m = self.between(2.8, 3.9)
         self.aggressiveness = self.between(0.75, 1.3)
+        self.signalling = self.between(0.55, 1)
+        """The share of manoeuvres that this driver indicates."""
         self.time_s = self.distance_m = self.offset_m = 0.0
         self.speed_mps = self.between(6, 12)
         self.keys = [(0.0, self.speed_mps)]
         self.bends: list[Curve] = []
         self.shifts: list[Curve] = []
+        self.reversals: list[tuple[float, float]] = []
+        """The times between which we go backwards. Distance and speed count up even then."""
         self.streets: list[Street] = []
         self.crossings: list[Stretch] = []
         self.goals: list[Stretch] = []
@@ -78,6 +94,14 @@ class Script:
 
     def between(self, low: float, high: float) -> float:
         return low + (high - low) * self.rng.random()
+
+    def spread(self, low: float, high: float) -> float:
+        """Like `between`, but evenly on a logarithmic scale."""
+        return low * (high / low) ** self.rng.random()
+
+    def about(self, median: float, sigma: float) -> float:
+        """A log-normal draw, cut off at two standard deviations."""
+        return median * exp(sigma * min(max(self.rng.normal(), -2), 2))
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -137,9 +161,12 @@ class Script:
         end_mps = self.speed_mps if speed_mps is None else speed_mps
         self.ramp(2 * metres / (self.speed_mps + end_mps), end_mps)
 
-    def halt(self, wait_s: float) -> Halt:
-        """Brake to a standstill and wait. The next change of speed moves off."""
-        if self.chance(0.2):
+    def halt(self, wait_s: float, straight: bool = False) -> Halt:
+        """Brake to a standstill and wait. The next change of speed moves off.
+
+        The road may bend there, unless it must be `straight`.
+        """
+        if not straight and self.chance(0.2):
             radius_m = self.between(60, 250)
             self.bend(self.side() * self.between(25, 45) / radius_m, radius_m)
         hard_mps2 = self.between(3, 6) if self.chance(0.1) else None
@@ -166,24 +193,38 @@ class Script:
 
     def bend(self, angle_rad: float, radius_m: float, after_m: float = 0.0) -> float:
         """Lay a bend, tightest at this radius, into the road ahead. Gives its length."""
-        easing = self.between(0.15, 0.45)
-        length_m = abs(angle_rad) * radius_m / (1 - easing)
+        easing = self.between(0.12, 0.5), self.between(0.15, 0.5)
+        length_m = abs(angle_rad) * radius_m / (1 - sum(easing) / 2)
         self.bends.append(Curve(self.distance_m + after_m, length_m, angle_rad, easing))
         return length_m
 
-    def shift(self, left_m: float, length_m: float) -> None:
-        """Move sideways over the road ahead."""
-        self.shifts.append(Curve(self.distance_m, length_m, left_m, self.between(-0.25, 0.25)))
+    def shift(self, left_m: float, length_m: float, after_m: float = 0.0) -> Curve:
+        """Move sideways over the road ahead. In a slow move, the wheel may rest in the middle."""
+        slow = length_m > 4.5 * self.speed_mps
+        steering = self.between(0.6, 1) if slow and self.chance(0.4) else 1.0
+        first = self.between(0.28, 0.65) if slow else self.between(0.4, 0.58)
+        easing = steering * first, steering * (1 - first)
+        self.shifts.append(Curve(self.distance_m + after_m, length_m, left_m, easing))
         self.offset_m += left_m
+        return self.shifts[-1]
 
     def goal(self, label: str, start_m: float, end_m: float) -> None:
         """Label the road between two distances from here."""
         self.goals.append(Stretch(self.distance_m + start_m, self.distance_m + end_m, label))
 
-    def signal(self, side: int, seconds: float) -> None:
-        """Most drivers indicate, from a little before now."""
-        if self.chance(0.8):
-            self.signals.append((self.time_s - self.between(0.5, 4), self.time_s + seconds, side))
+    def signal(self, side: int, start_s: float, end_s: float, may_tap: bool = False) -> None:
+        """Indicate a manoeuvre as people do: mostly, early or late, and at times for too long."""
+        if not self.chance(self.signalling):
+            return
+        if may_tap:
+            on_s = start_s + min(self.between(-2.5, 1.5), (end_s - start_s) / 3)
+        else:
+            on_s = start_s + 1 - self.spread(1, 12)
+        if may_tap and self.chance(0.35):
+            end_s = on_s + self.between(1.8, 3)  # Three blinks.
+        elif self.chance(0.06):
+            end_s += self.spread(3, 30)
+        self.signals.append((on_s, end_s + self.between(-0.5, 1), side))
 
     def size(self, kind: str) -> tuple[float, float, float]:
         scale = self.rng.random()

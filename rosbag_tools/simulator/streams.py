@@ -95,7 +95,7 @@ def inertia(drive: Drive, mounting: Array, rng: Rng) -> Readings:
     times_s = schedule(drive, 50, rng)
     signals = (drive.forward_mps2, drive.leftward_mps2, drive.yaw_rate_radps, drive.speed_mps)
     forward, leftward, yaw_rate, speed = drive.sample(times_s, *signals)
-    shaking = rng.normal(size=(2, len(times_s), 3)) * (1 + speed[:, None] / 5)
+    shaking = rng.normal(size=(2, len(times_s), 3)) * (1 + abs(speed[:, None]) / 5)
     force = np.stack([forward, leftward, np.full(len(times_s), GRAVITY_MPS2)], axis=1)
     force = force @ mounting + rng.normal(0, 0.05, 3) + 0.04 * shaking[0]
     rates = np.outer(yaw_rate, mounting[2]) + rng.normal(0, 0.003, 3) + 0.002 * shaking[1]
@@ -119,7 +119,7 @@ def twists(drive: Drive, rng: Rng) -> Readings:
     """Wheel speed with a scale error, and a biased yaw rate."""
     times_s = schedule(drive, 25, rng)
     speed, yaw_rate = drive.sample(times_s, drive.speed_mps, drive.yaw_rate_radps)
-    speed = speed * rng.uniform(0.98, 1.02) + (speed > 0.1) * rng.normal(0, 0.02, len(speed))
+    speed = speed * rng.uniform(0.98, 1.02) + (abs(speed) > 0.1) * rng.normal(0, 0.02, len(speed))
     yaw_rate = yaw_rate + rng.normal(0, 0.003) + rng.normal(0, 0.002, len(speed))
     for time_s, ahead, about in np.stack([times_s, speed.round(2), yaw_rate], axis=1).tolist():
         yield time_s, sensor_messages.twist(time_ns(time_s), ahead, about)

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from rosbag_tools.simulator import motion_errors
 from rosbag_tools.simulator.actors import ATTENTION, KINDS, Actors
 from rosbag_tools.simulator.detector_errors import NoisyDetector
 from rosbag_tools.simulator.drive import Drive
 from rosbag_tools.simulator.lidar import Lidar
+from rosbag_tools.simulator.motion_errors import measured
 from rosbag_tools.simulator.record import check_sensors
 from stress_fusion.encoders.base import blank
 from stress_fusion.encoders.lidar import summarise
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
 from stress_fusion.labels import LAYERS
-from stress_fusion.sensors.samples import Array, Sample
+from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS, TICK_HZ, tick_time_ns
 from stress_fusion.tracking import detections
 from stress_fusion.training.dataset import FeatureArrays, Recording, write_recording
@@ -28,11 +28,11 @@ from stress_fusion.training.objects import ATTENDED, CAUSE
 MAX_MARKS = 10
 _SLOW_ONE_IN = 8
 _MOTION_SHARES = {
-    ("can",): 0.36,
-    ("can", "imu"): 0.27,
-    ("imu",): 0.24,
+    ("can",): 0.52,
+    ("can", "imu"): 0.12,
+    ("imu",): 0.2,
     ("gps",): 0.05,
-    ("imu", "gps"): 0.08,
+    ("imu", "gps"): 0.11,
 }
 _MARKED_KIND = np.array([detections.KINDS.index(ATTENTION.get(kind, "obstacle")) for kind in KINDS])
 _WALL = KINDS.index("wall")
@@ -81,16 +81,14 @@ def _motion(
         return {}
     chances = np.divide(list(shares.values()), sum(shares.values()))
     sources = list(shares)[rng.choice(len(shares), p=chances)]
-    by_tick: list[dict[str, list[Sample]]] = [{} for _ in ticks]
-    for channel, times_s, values in motion_errors.measured(drive, sources, rng):
-        samples = list(map(Sample, (times_s * SECOND_NS).astype(int).tolist(), values))
-        ends = np.searchsorted(times_s, ticks / TICK_HZ).tolist()
-        for row, start, end in zip(by_tick, [0, *ends], ends, strict=False):
-            row[channel] = samples[start:end]
+    channels = {item.name: item.by_tick(ticks) for item in measured(drive, sources, rng)}
+    by_tick = [
+        dict(zip(channels, row, strict=True)) for row in zip(*channels.values(), strict=True)
+    ]
     features = {}
     for name in ("can", "imu_gps"):
         encoder = build_encoder(DRIVING_ENCODERS[name])
-        if by_tick[0].keys() & set(encoder.channels):
+        if channels.keys() & set(encoder.channels):
             encoded = (item.values for item in map(encoder.encode, ticks.tolist(), by_tick))
             rows = [blank(encoder.layout) if values is None else values for values in encoded]
             features[name] = FeatureArrays(DRIVING_ENCODERS[name], np.array(rows))

@@ -23,7 +23,7 @@ IMU_AND_SPEED = "imu: /imu/data\nsignals: {speed: {topic: /vehicle/twist, field:
 @pytest.fixture(scope="module")
 def drive(tmp_path_factory):
     path = tmp_path_factory.mktemp("wiring") / "drive"
-    write_bag(simulate_drive(31, None, SCENARIOS), path, ("imu", "gps", "can", "detections"))
+    write_bag(simulate_drive(34, None, SCENARIOS), path, ("imu", "gps", "can", "detections"))
     with Bag(path) as bag:
         return rig_for(bag, None), list(bag.messages(list(bag.topics)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from rosbag_tools.simulator.scenarios import junctions, roads
+from rosbag_tools.simulator.scenarios import junctions, reversing, roads
 from rosbag_tools.simulator.script import LEFT, RIGHT, Script
 from stress_fusion.errors import StressFusionError
 
@@ -22,19 +22,28 @@ SCENARIOS: dict[str, tuple[Callable[[Script], None], int]] = {  # and its weight
     "queue": (junctions.queue, 4),
     "left_lane_change": (partial(roads.lane_change, side=LEFT), 2),
     "right_lane_change": (partial(roads.lane_change, side=RIGHT), 2),
+    "swerve": (roads.swerve, 0),
     "branch": (roads.branch, 1),
     "motorway": (roads.motorway, 2),
     "cruise": (roads.cruise, 0),
     "sweep": (roads.sweep, 0),
+    "open_motorway": (partial(roads.open_road, setting="motorway"), 0),
+    "country_road": (partial(roads.open_road, setting="country"), 0),
+    "avenue": (partial(roads.open_road, setting="town"), 0),
     "bend": (roads.bend, 3),
     "parked_car": (roads.parked_car, 4),
     "follow": (roads.follow, 2),
     "hard_braking": (roads.hard_braking, 1),
+    "hard_acceleration": (roads.hard_acceleration, 0),
     "crawl": (roads.crawl, 1),
     "idle": (roads.idle, 1),
+    "three_point_turn": (reversing.three_point_turn, 0),
+    "parallel_parking": (reversing.parallel_parking, 0),
+    "bay_parking": (reversing.bay_parking, 0),
+    "back_up": (reversing.back_up, 0),
 }
 DEMO = ("red_light", "right_turn", "left_lane_change", "pedestrian", "parked_car")
-DEMO_SEED = 227
+DEMO_SEED = 735
 """With it, `DEMO` plays out with each of its five events once and no other."""
 
 

@@ -30,9 +30,9 @@ def _pass(script: Script, crossing: Stretch, goal: str) -> None:
 
 def _corner(script: Script, side: int) -> tuple[float, float, float]:
     """A turn's angle, radius and speed. Turns across the oncoming lane are wider."""
-    angle_deg = script.between(80, 100) if script.chance(0.55) else script.between(55, 125)
-    radius_m = 5 + 20 * script.between(0 if side == script.kerb else 0.3, 1) ** 2.5
-    lateral_mps2 = script.between(3.2, 5) if script.chance(1 / 6) else script.between(0.9, 3.2)
+    angle_deg = script.between(78, 102) if script.chance(0.55) else script.between(45, 135)
+    radius_m = 4.5 + 24 * script.between(0 if side == script.kerb else 0.2, 1) ** 2.5
+    lateral_mps2 = script.between(3.2, 6) if script.chance(1 / 6) else script.between(0.6, 3.6)
     speed_mps = sqrt(lateral_mps2 * radius_m)
     return side * radians(angle_deg), radius_m, speed_mps
 
@@ -41,19 +41,22 @@ def _turn(script: Script, corner: tuple[float, float, float], pedestrian: bool =
     angle_rad, radius_m, speed_mps = corner
     side = 1 if angle_rad > 0 else -1
     length_m = script.bend(angle_rad, radius_m)
-    end_m = script.distance_m + length_m
+    start_s, end_m = script.time_s, script.distance_m + length_m
     script.goal(f"{SIDES[side]}_turn", 0.12 * length_m, 0.92 * length_m)
-    script.signal(side, length_m / speed_mps)
     if pedestrian:
         script.drive(script.between(0.4, 0.6) * length_m, script.between(1.5, 3))
         _yield_to_pedestrian(script)
+    elif script.chance(0.12):  # Edge in and wait for a gap.
+        script.drive(script.between(0.1, 0.4) * length_m, script.between(1, 2.2))
+        script.halt(script.spread(1, 15), straight=True)
     else:
-        rising_mps = sqrt(script.speed_mps**2 + 1.6 * length_m)
+        rising_mps = sqrt(script.speed_mps**2 + script.between(1, 2.6) * length_m)
         script.drive(length_m / 2, min(speed_mps, rising_mps))
     left_m = max(end_m - script.distance_m, 2.0)
     script.drive(left_m, sqrt(script.speed_mps**2 + 2 * script.between(0.3, 1.1) * left_m))
-    if script.chance(0.4):  # Settling into the new lane.
-        script.shift(script.between(-0.8, 0.8), script.between(15, 30))
+    script.signal(side, start_s, script.time_s - 0.5)
+    if script.chance(0.5):  # Settling into the new lane.
+        script.shift(script.between(-1.2, 1.2), script.between(2.5, 5) * max(script.speed_mps, 6))
     script.street("town")
     script.drive(script.between(8, 16), script.speed_mps + script.between(0.5, 2))
 
@@ -70,6 +73,9 @@ def _leave(script: Script, junction: Stretch, turning: float) -> None:
 def turn(script: Script, side: int) -> None:
     corner = _corner(script, side)
     _approach(script)
+    if script.chance(0.3):  # Towards the side of the turn, or swinging wide for it.
+        script.shift(script.between(-1.1, 1.1), script.between(2.5, 4) * max(script.speed_mps, 6))
+        script.hold(1.5)
     script.reach(corner[2] * script.between(0.7, 1.2))
     junction = _crossing(script, "street", 2, 9, 16)
     if script.chance(0.3):
@@ -83,8 +89,8 @@ def turn(script: Script, side: int) -> None:
 
 def u_turn(script: Script) -> None:
     script.street("town")
-    radius_m = script.between(4.5, 9)
-    speed_mps = sqrt(script.between(0.7, 2.2) * radius_m)
+    radius_m = script.spread(4, 11)
+    speed_mps = sqrt(script.spread(0.6, 3.5) * radius_m)
     if script.chance(0.25):
         script.reach(script.between(3, 7))
         script.halt(script.between(1.2, 4))
@@ -92,11 +98,15 @@ def u_turn(script: Script) -> None:
         script.reach(speed_mps * script.between(0.7, 1.2))
     _crossing(script, "street", 0, 12, 18)
     side = -script.kerb if script.chance(0.85) else script.kerb
-    length_m = script.bend(side * radians(script.between(160, 195)), radius_m)
+    start_s = script.time_s
+    if script.chance(0.3):  # Swing out to make room.
+        swing_m = script.bend(-side * radians(script.between(8, 30)), script.between(10, 25))
+        script.drive(0.8 * swing_m, speed_mps)
+    length_m = script.bend(side * radians(script.between(160, 200)), radius_m)
     script.goal("u_turn", 0.08 * length_m, 0.94 * length_m)
-    script.signal(side, length_m / speed_mps)
     script.drive(0.4 * length_m, speed_mps)
     script.drive(0.6 * length_m, speed_mps * script.between(1, 1.35))
+    script.signal(side, start_s, script.time_s - 1)
     script.drive(8, script.speed_mps + 1.5)
 
 
@@ -113,6 +123,8 @@ def roundabout(script: Script) -> None:
         arc_m = radius_m if index == 1 else radius_m * script.between(0.9, 1.5)
         length_m = script.bend(script.kerb * radians(angle_deg), arc_m)
         script.drive(0.9 * length_m, speed_mps * script.between(0.9, 1.1))
+    if script.chance(0.5):
+        script.signal(script.kerb, script.time_s - 3, script.time_s, may_tap=True)
     script.hold(1.5)
 
 
@@ -128,7 +140,7 @@ def _lights_ahead(script: Script, setback_m: float) -> Stretch:
 def red_light(script: Script) -> None:
     _approach(script)
     approach_s = script.time_s
-    halt = script.halt(script.between(3, 9) if script.chance(0.88) else script.between(12, 45))
+    halt = script.halt(script.between(3, 9) if script.chance(0.85) else script.spread(12, 100))
     junction = _lights_ahead(script, BUMPER_M + script.between(3, 10))
     red_s = (approach_s - script.between(0, 20), script.time_s - script.between(0.5, 1.8))
     script.blame("traffic_light", spawn.traffic_lights(script, junction, halt.at_m, red_s))

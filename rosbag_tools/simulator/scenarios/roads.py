@@ -1,12 +1,15 @@
 """Scenarios along a road: bends, lane changes, obstacles and other ways of just driving."""
 
+from itertools import pairwise
 from math import radians
 
 from rosbag_tools.simulator.actors import BUMPER_M
 from rosbag_tools.simulator.scenarios import spawn
-from rosbag_tools.simulator.script import SIDES, Script
+from rosbag_tools.simulator.script import SIDES, Curve, Script
 
-_SPEEDS_MPS = {"town": (6, 15), "country": (14, 25), "motorway": (21, 36)}
+_SPEEDS_MPS = {"town": (6, 15), "country": (14, 29), "motorway": (20, 38)}
+_BEND_MPS2 = {"town": (0.12, 0.7), "country": (0.25, 1.1), "motorway": (0.1, 0.45)}
+"""The range, over roads, of the sideways acceleration in a road's median bend."""
 
 
 def _enter(script: Script, setting: str, free: int = 0) -> None:
@@ -32,25 +35,97 @@ def _bends(script: Script) -> None:
         side = -side if script.chance(0.75) else side
 
 
+def _lane_change_s(script: Script, abrupt: bool) -> float:
+    """How long the whole sideways move takes."""
+    if abrupt or (5 < script.speed_mps < 18 and script.chance(0.18)):
+        return script.between(1.8, 2.8)
+    return script.about(4.4 + 0.095 * script.speed_mps, 0.3) / script.aggressiveness**0.5
+
+
+def _cross(
+    script: Script, side: int, label: str | None = None, lanes: int = 1, abrupt: bool = False
+) -> None:
+    """Move over by a lane, or by two in one sweep. Each label is centred on crossing a line."""
+    start_s, speed_mps = script.time_s, script.speed_mps
+    length_m = max(_lane_change_s(script, abrupt) * speed_mps, 16.0) * lanes**0.7
+    width_m = script.lane_m * (lanes + script.between(-0.27, 0.1))
+    overshoot_m = script.between(0.15, 0.6) * script.chance(0.3)
+    move = script.shift(side * (width_m + overshoot_m), length_m)
+    script.shift(-side * overshoot_m, script.between(3, 6) * max(speed_mps, 6), 0.8 * length_m)
+    lines_m = [move.reaches_m((line + 0.5) / lanes) for line in range(lanes)]
+    gaps_m = (lines_m[0], length_m - lines_m[-1], *((b - a) / 2 for a, b in pairwise(lines_m)))
+    half_m = min(0.9 * min(gaps_m), 3 * speed_mps)
+    for line_m in lines_m:
+        script.goal(label or f"{SIDES[side]}_lane_change", line_m - half_m, line_m + half_m)
+    script.drive(length_m, speed_mps * script.between(0.92, 1.1))
+    script.signal(side, start_s, start_s + 0.7 * (script.time_s - start_s), may_tap=True)
+
+
 def _change_lane(script: Script, side: int, label: str | None = None) -> None:
-    if 8 < script.speed_mps < 16 and script.chance(0.25):
-        seconds = script.between(1.9, 2.5)
-    else:
-        seconds = script.between(2.5, 8 if script.speed_mps > 12 else 6)
-    length_m = max(seconds * script.speed_mps, 18.0)
-    end_m = script.distance_m + length_m
+    end_m = script.distance_m
     if script.chance(0.3):
-        bend_s = seconds + script.between(5, 9)
-        bend_m = _curve(script, script.side(), bend_s, script.between(0.15, 1.2))
-        lead_in_m = max(bend_m - length_m, 0) * script.between(0.3, 0.7)
-        end_m += max(bend_m - length_m, lead_in_m)
-        script.drive(lead_in_m)
-    script.shift(side * script.lane_m * script.between(0.85, 1.1), length_m)
-    script.goal(label or f"{SIDES[side]}_lane_change", 0.1 * length_m, 0.9 * length_m)
-    script.signal(side, 0.7 * length_m / script.speed_mps)
-    script.drive(length_m, script.speed_mps + script.between(-1, 1.5))
+        bend_m = _curve(script, script.side(), script.between(9, 17), script.between(0.15, 1.2))
+        end_m += bend_m
+        script.drive(bend_m * script.between(0, 0.6))
+    _cross(script, side, label)
     script.drive(max(end_m - script.distance_m, 0))
     script.hold(script.between(1, 2.5))
+
+
+def _lay_bends(script: Script, start_m: float, setting: str, speed_mps: float) -> None:
+    """Straights, arcs and the transitions between them, under the road just driven."""
+    usual_mps2, side = script.spread(*_BEND_MPS2[setting]), script.side()
+    shortest_s, longest_s = {"town": (2.5, 14), "country": (6, 40), "motorway": (7, 45)}[setting]
+    while True:
+        start_m += speed_mps * script.spread(1, 30) * script.chance(0.6)
+        curvature = min(min(script.about(usual_mps2, 0.7), 2.6) / speed_mps**2, 1 / 45)
+        length_m = min(speed_mps * script.spread(shortest_s, longest_s), 1.5 / curvature)
+        length_m = min(length_m, script.distance_m - start_m)
+        if length_m < shortest_s * speed_mps:
+            return
+        into, out = (min(script.spread(2, 9) * speed_mps / length_m, 0.5) for _ in range(2))
+        angle_rad = side * curvature * length_m * (1 - (into + out) / 2)
+        script.bends.append(Curve(start_m, length_m, angle_rad, (into, out)))
+        start_m += length_m * (1 - out * script.chance(0.5))  # The next may grow out of this one.
+        side = -side if script.chance(0.65) else side
+
+
+def _stray(script: Script, side: int) -> None:
+    """Towards the line and back: round a pothole, or a lane change that is given up."""
+    aside_m, start_s = script.between(0.4, 1.3), script.time_s
+    for towards in (side, -side):
+        length_m = script.spread(2.5, 7) * script.speed_mps
+        script.shift(towards * aside_m, length_m)
+        script.drive(length_m * script.between(0.8, 1.6))
+    if script.chance(0.15):
+        script.signal(side, start_s, start_s + 2, may_tap=True)
+
+
+def open_road(script: Script, setting: str) -> None:
+    """A minute or two of plain driving, where lane changes come regardless of the bends."""
+    side = script.side()
+    _enter(script, setting, free=side)
+    usual_mps = max(script.speed_mps, 8.0)
+    start_m, end_s = script.distance_m, script.time_s + script.between(50, 130)
+    changing = script.spread(0.08, 0.7) if setting == "motorway" else script.spread(0.02, 0.35)
+    while script.time_s < end_s:
+        if script.chance(0.4):
+            script.reach(usual_mps * script.between(0.78, 1.08), script.spread(0.25, 1.2))
+        script.hold(script.spread(2, 16))
+        if script.chance(changing):
+            script.street(setting, free=side)
+            _cross(script, side, lanes=1 + script.chance(0.05))
+            if script.chance(0.35):  # Back after overtaking, or on to the next lane.
+                side = -side if script.chance(0.75) else side
+                script.hold(script.spread(0.3, 8))
+                _cross(script, side)
+            side = -side if script.chance(0.8) else side
+        elif script.chance(0.12):
+            _stray(script, script.side())
+        elif script.chance(0.03):
+            script.signal(script.side(), script.time_s, script.time_s + script.spread(1, 10))
+    script.hold(2)
+    _lay_bends(script, start_m, setting, usual_mps)
 
 
 def bend(script: Script) -> None:
@@ -78,6 +153,16 @@ def lane_change(script: Script, side: int) -> None:
     if script.chance(0.35):
         script.hold(script.between(2, 5))
         _change_lane(script, -side)
+
+
+def swerve(script: Script) -> None:
+    """A lane change of about two seconds."""
+    side = script.side()
+    script.street("town", free=side)
+    script.reach(script.between(7, 19))
+    script.hold(script.between(2, 8))
+    _cross(script, side, abrupt=True)
+    script.hold(script.between(2, 6))
 
 
 def _slower_vehicle(script: Script) -> None:
@@ -129,7 +214,7 @@ def _branch(script: Script, side: int) -> None:
     length_m = script.between(3, 6) * script.speed_mps
     script.shift(side * script.lane_m, length_m)
     script.goal(f"{SIDES[side]}_lane_branch", 0.1 * length_m, 0.9 * length_m)
-    script.signal(side, length_m / script.speed_mps)
+    script.signal(side, script.time_s, script.time_s + length_m / script.speed_mps)
     radius_m = script.speed_mps**2 / script.between(0.5, 1.2)
     script.bend(side * 0.5 * length_m / radius_m, radius_m, 0.4 * length_m)
     script.drive(1.3 * length_m, script.speed_mps * script.between(0.7, 0.9))
@@ -160,6 +245,8 @@ def parked_car(script: Script) -> None:
     back_m = max(script.between(2.2, 4) * script.speed_mps, 13.0)
     script.shift(script.kerb * swing_m, back_m)
     script.drive(0.85 * back_m, script.speed_mps + script.between(0, 1.5))
+    if script.chance(0.3):
+        script.signal(-script.kerb, start_s, start_s + 2, may_tap=True)
     script.act("deviate", start_s, script.time_s)
     script.blame("parked_car", first)
     script.hold(1.5)
@@ -196,12 +283,22 @@ def hard_braking(script: Script) -> None:
         spawn.leader(script, during_s, script.between(3, 8), script.between(0.6, 1.5))
 
 
+def hard_acceleration(script: Script) -> None:
+    script.street("town" if script.chance(0.5) else "country")
+    script.reach(script.between(1, 8))
+    script.hold(script.between(1, 3))
+    script.reach(script.speed_mps + script.between(6, 14), script.between(2.5, 5.5))
+    script.hold(script.between(1, 4))
+
+
 def crawl(script: Script) -> None:
+    """Slow traffic, which may creep at less than walking pace but never stands."""
     script.street("town", free=script.side())
-    script.reach(script.between(1, 3))
+    speeds_mps = (0.5, 1.5) if script.chance(0.55) else (0.9, 3.2)
+    script.reach(script.between(*speeds_mps))
     start_s = script.time_s
-    for _ in range(int(script.between(1, 4))):
-        script.ramp(script.between(2, 4), script.between(0.9, 3.2))
+    for _ in range(int(script.spread(1, 8))):
+        script.ramp(script.between(2, 4), script.between(*speeds_mps))
     if script.chance(0.65):
         during_s = (start_s, script.time_s)
         spawn.leader(script, during_s, script.between(2, 6), script.between(0.8, 2))
@@ -213,5 +310,5 @@ def idle(script: Script) -> None:
     script.street("town" if script.chance(0.8) else "country")
     script.reach(script.between(1.5, 10))
     script.hold(script.between(2, 4))
-    script.halt(script.between(2, 9) if script.chance(0.85) else script.between(12, 40))
+    script.halt(script.spread(0.8, 9) if script.chance(0.8) else script.spread(12, 150))
     script.reach(script.between(3, 7))
