@@ -15,6 +15,7 @@ from stress_fusion.errors import StressFusionError, log_warning
 WORK_FOLDER = ".stress_fusion-partial"
 """Holds the locks and unfinished files of the folder that it is in, while there are any."""
 _QUIET_WAIT_S = 2
+_MAX_RETRIES = 1000
 
 
 def read_text(path: Path, content: bytes | None = None) -> str:
@@ -77,7 +78,7 @@ def locked(path: Path) -> Iterator[Path]:
 
     is_new, work = not path.parent.exists(), path.parent / WORK_FOLDER
     lock = FileLock(work / f"{short_digest(path.name)}.lock")
-    timeout_s = _QUIET_WAIT_S
+    timeout_s, retries = _QUIET_WAIT_S, 0
     while not lock.is_locked:
         try:
             work.mkdir(parents=True, exist_ok=True)
@@ -85,9 +86,9 @@ def locked(path: Path) -> Iterator[Path]:
         except Timeout:
             log_warning(f"Waiting for another run on {path}.")
             timeout_s = -1
-        except (FileNotFoundError, FileExistsError) as error:
-            # The last holder has just removed the folder, unless something else has its name.
-            if os.path.lexists(error.filename) and not Path(error.filename).is_dir():
+        except (FileNotFoundError, FileExistsError):
+            # The last holder has just removed the folder, unless none can be made there.
+            if (retries := retries + 1) > _MAX_RETRIES:
                 raise
     try:
         for abandoned in map(FileLock, work.glob("*.lock")):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -67,3 +68,11 @@ def test_a_lock_lets_one_thread_in_at_a_time(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(count_up, [tmp_path / "count"] * 4))
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("count", "200")]
+
+
+def test_a_lock_in_a_deleted_working_folder_fails(tmp_path, monkeypatch):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    with pytest.raises(FileNotFoundError), locked(Path("out/file")):
+        pass
