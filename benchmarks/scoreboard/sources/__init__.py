@@ -1,0 +1,18 @@
+"""The real sources of motion, each in a module that says how it becomes bags."""
+
+from benchmarks.scoreboard.drives import Source
+from benchmarks.scoreboard.sources import gps_trips, night, openlka, pie, quiet, scout, uah
+
+LANE_CHANGES = ("left_lane_change", "right_lane_change")
+TURNS = ("left_turn", "right_turn")
+SOURCES = (
+    Source("scout", "data/drives/scout", scout.drives, TURNS + LANE_CHANGES),
+    Source("pie", "data/logs/pie", pie.drives),
+    Source("openlka", "data/logs/openlka", openlka.drives, LANE_CHANGES),
+    Source("gps-positions", "data/logs/gps-lane-changes", gps_trips.positions, LANE_CHANGES),
+    Source("gps-speed", "data/logs/gps-lane-changes", gps_trips.with_speed, LANE_CHANGES),
+    Source("uah", "elsewhere/ENEL645_Project/UAH-DRIVESET-v1", uah.drives, LANE_CHANGES),
+    Source("night", "elsewhere/Data-Tesla-Traffic-Light-and-Stop-Sign-Control", night.drives),
+    Source("comma-rav4", "data/drives/comma-rav4", quiet.rav4, LANE_CHANGES),
+    Source("kitti", "data/drives/kitti-0005", quiet.kitti, LANE_CHANGES),
+)
