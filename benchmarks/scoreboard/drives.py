@@ -21,6 +21,8 @@ STANDING_MPS = 0.15
 CROSSING_S = 4.0
 """A lane change is the time of this length around the crossing of the line."""
 DOUBTFUL = "unknown"
+TURNS = ("left_turn", "right_turn")
+LANE_CHANGES = ("left_lane_change", "right_lane_change")
 
 
 class Drive(NamedTuple):
@@ -63,9 +65,9 @@ def runs(flags: Array) -> Array:
 
 
 def standstills(times_s: Array, speeds_mps: Array) -> list[Span]:
-    """Each standstill after the vehicle has first moved, from its first sample to its last."""
+    """Each standstill, from its first sample to its last."""
     standing = np.abs(speeds_mps) < STANDING_MPS
-    return [Span(times_s[a], times_s[b], "action", "stop") for a, b in runs(standing) if a > 0]
+    return [Span(times_s[a], times_s[b], "action", "stop") for a, b in runs(standing)]
 
 
 def crossing(time_s: float, side: str | None) -> Span:

@@ -1,10 +1,8 @@
 """The real sources of motion, each in a module that says how it becomes bags."""
 
-from benchmarks.scoreboard.drives import Source
+from benchmarks.scoreboard.drives import LANE_CHANGES, TURNS, Source
 from benchmarks.scoreboard.sources import gps_trips, night, openlka, pie, quiet, scout, uah
 
-LANE_CHANGES = ("left_lane_change", "right_lane_change")
-TURNS = ("left_turn", "right_turn")
 SOURCES = (
     Source("scout", "data/drives/scout", scout.drives, TURNS + LANE_CHANGES),
     Source("pie", "data/logs/pie", pie.drives),

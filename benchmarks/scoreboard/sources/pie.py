@@ -24,4 +24,4 @@ def _write(file: Path, out: Path) -> None:
     sign = 1 if file.name.startswith(LEFT_IS_POSITIVE) else -1
     columns = {"speed (m/s)": speeds_mps, "yaw_rate (deg/s)": sign * table["gyroZ"]}
     stands = standstills(times_s, speeds_mps)
-    import_columns(out, times_s, columns, stands, labels=stands)
+    import_columns(out, times_s, columns, stands, labels=[x for x in stands if x.start_s > 0])

@@ -1,9 +1,12 @@
 """Two short drives with a real IMU, in which there is no stop and no lane change."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.scoreboard.drives import RIG_FILE, Drive, link_bag, read_columns
+import numpy as np
+
+from benchmarks.scoreboard.drives import RIG_FILE, Drive, link_bag
 from benchmarks.scoreboard.sources.scout import link_with_twist
 from stress_fusion.files import write_text
 
@@ -19,20 +22,19 @@ signals:
 
 def rav4(folder: Path, data: Path) -> Iterator[Drive]:
     """Raw CAN frames, read with the example rig."""
-
-    def write(out: Path) -> None:
-        table = read_columns(folder / "expected_speed.csv")
-        link_bag(out, folder, *(table[name] for name in table.dtype.names or ()))
-        write_text(out / RIG_FILE, RAW_CAN_RIG.read_text(encoding="utf-8"))
-
-    yield Drive(folder.name, False, write)
+    yield Drive(folder.name, False, partial(_write_rav4, folder))
 
 
 def kitti(folder: Path, data: Path) -> Iterator[Drive]:
     """Without its camera and LiDAR."""
+    yield Drive(folder.name, False, partial(_write_kitti, folder))
 
-    def write(out: Path) -> None:
-        link_with_twist(folder, out)
-        write_text(out / RIG_FILE, KITTI_RIG)
 
-    yield Drive(folder.name, False, write)
+def _write_rav4(bag: Path, out: Path) -> None:
+    link_bag(out, bag, *np.loadtxt(bag / "expected_speed.csv", delimiter=",", skiprows=1).T)
+    write_text(out / RIG_FILE, RAW_CAN_RIG.read_text(encoding="utf-8"))
+
+
+def _write_kitti(bag: Path, out: Path) -> None:
+    link_with_twist(bag, out)
+    write_text(out / RIG_FILE, KITTI_RIG)

@@ -1,0 +1,63 @@
+"""Running `detect` on a drive, and keeping its results beside the truth."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import rosbag_tools
+import stress_fusion
+from benchmarks.scoreboard.drives import LABELS_FILE, RIG_FILE, STANDSTILLS_FILE, Drive
+from rosbag_tools.detection import detect
+from rosbag_tools.labels.reader import read_labels
+from stress_fusion.digests import digest_of_files
+from stress_fusion.labels import Span
+from stress_fusion.model import MANIFEST_FILE, Model, load_model
+from stress_fusion.sensors.samples import Array
+
+
+class Outcome(NamedTuple):
+    """What happened in a drive, and what was reported. Times are since the bag's start."""
+
+    name: str
+    duration_s: float
+    standstills: list[Span]
+    labels: list[Span]
+    events: list[Span]
+    ticks: dict[str, Array]
+
+    def reported(self, *labels: str) -> list[Span]:
+        """The events with one of these labels."""
+        return [event for event in self.events if event.label in labels]
+
+    def probabilities(self, column: str) -> Array:
+        """A column of ``ticks.csv``, which is unknown throughout if there is none."""
+        return self.ticks.get(column, np.full(len(self.ticks["time_s"]), np.nan))
+
+
+def run_drive(drive: Drive, work: Path, model_folder: Path | None = None) -> Outcome:
+    """Prepare a drive in its source's working folder, and detect, unless either is done."""
+    bag = drive.prepare(work)
+    model, digest = _model(model_folder)
+    rig, labels = bag / RIG_FILE, bag / LABELS_FILE
+    out = work / "results" / digest
+    results = detect(bag, out, rig_file=rig if rig.exists() else None, model=model)
+    return Outcome(
+        drive.name,
+        results.run.duration_s,
+        read_labels(bag / STANDSTILLS_FILE),
+        read_labels(labels, allow_new=True) if labels.exists() else [],
+        [row.span for row in results.drafted().rows],
+        results.ticks,
+    )
+
+
+@cache
+def _model(folder: Path | None) -> tuple[Model, str]:
+    """With a digest of it and of the code: the store notices a new release, but not an edit."""
+    model = load_model(folder)
+    files = [model.folder / MANIFEST_FILE, *map(model.graph_path, model.manifest.networks)]
+    for package in (stress_fusion, rosbag_tools):
+        files += sorted(Path(package.__path__[0]).rglob("*.py"))
+    return model, digest_of_files(files)[:12]

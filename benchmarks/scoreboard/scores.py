@@ -1,0 +1,141 @@
+"""The figures of a source, from the outcomes of its drives."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.scoreboard.drives import DOUBTFUL, LANE_CHANGES, TURNS, crossing
+from benchmarks.scoreboard.outcomes import Outcome
+from stress_fusion.labels import Span
+from stress_fusion.sensors.samples import Array
+from stress_fusion.ticks import TICK_S
+from stress_fusion.training.evaluation.metrics import average_precision, mean, pair_events
+
+SHORTEST_STANDSTILL_S = 2.0
+STYLES = ("harsh_braking", "harsh_acceleration", "harsh_cornering")
+Figures = dict[str, float]
+"""By name. NaN is a figure that the model cannot give."""
+
+
+class Verdicts(NamedTuple):
+    """The true events that were found and missed, and the reports that are false."""
+
+    found: list[Span]
+    missed: list[Span]
+    false: list[Span]
+
+
+def overlap(a: Span, b: Span) -> bool:
+    """Whether two spans have a moment in common."""
+    return a.start_s <= b.end_s and b.start_s <= a.end_s
+
+
+def judge_stops(outcome: Outcome) -> Verdicts:
+    """A standstill is found if one stop covers it, but for less than a tick at either end."""
+    stops, verdicts = outcome.reported("stop"), Verdicts([], [], [])
+    for still in outcome.standstills:
+        has_moved = still.start_s > TICK_S
+        if has_moved and still.end_s - still.start_s >= SHORTEST_STANDSTILL_S:
+            first_s, last_s = still.start_s + TICK_S, still.end_s - TICK_S
+            whole = any(stop.start_s <= first_s and last_s <= stop.end_s for stop in stops)
+            (verdicts.found if whole else verdicts.missed).append(still)
+    verdicts.false.extend(x for x in stops if not any(overlap(x, y) for y in outcome.standstills))
+    return verdicts
+
+
+def judge_lane_changes(outcome: Outcome) -> Verdicts:
+    """The line is taken to be crossed in the middle of a label."""
+    true = [
+        crossing((span.start_s + span.end_s) / 2, span.label.partition("_")[0])
+        for span in outcome.labels
+        if span.label in LANE_CHANGES
+    ]
+    return _judge(outcome, true, outcome.reported(*LANE_CHANGES))
+
+
+def judge_turns(outcome: Outcome) -> Verdicts:
+    """A turn is found by a report of its side that overlaps it."""
+    true = [span for span in outcome.labels if span.label in TURNS]
+    return _judge(outcome, true, outcome.reported(*TURNS))
+
+
+def _judge(outcome: Outcome, true: Sequence[Span], reported: Sequence[Span]) -> Verdicts:
+    pairs = pair_events(true, reported, lambda a, b: a.label == b.label and overlap(a, b))
+    doubtful = [span for span in outcome.labels if span.label == DOUBTFUL]
+    unmatched = [event for span, event in pairs if event and not span]
+    return Verdicts(
+        [span for span, event in pairs if span and event],
+        [span for span, event in pairs if span and not event],
+        [event for event in unmatched if not any(overlap(event, span) for span in doubtful)],
+    )
+
+
+def true_ticks(outcome: Outcome, label: str) -> Array:
+    """At each tick, whether it lies in a span with this label."""
+    times_s = outcome.ticks["time_s"]
+    inside = np.zeros(len(times_s), bool)
+    for span in outcome.labels:
+        if span.label == label:
+            inside |= (span.start_s <= times_s) & (times_s < span.end_s)
+    return inside
+
+
+def frame_scores(outcomes: Sequence[Outcome]) -> Figures:
+    """The AP of each turn and lane change over all the ticks, and their mean, in percent."""
+    scores = {}
+    for label in TURNS + LANE_CHANGES:
+        true = np.concatenate([true_ticks(item, label) for item in outcomes])
+        told = np.concatenate([item.probabilities(f"goal.{label}") for item in outcomes])
+        scores[f"{label}_ap"] = 100 * average_precision(true, told)
+    return scores | {"map": mean(scores.values())}
+
+
+def figures(outcomes: Sequence[Outcome], goals: Sequence[str]) -> Figures:
+    """All that can be said of drives in which these goals are labelled."""
+    hours = sum(item.duration_s for item in outcomes) / 3600
+
+    def an_hour(layer: str, *labels: str) -> float:
+        count = sum(len(item.reported(*labels)) for item in outcomes)
+        return count / hours if count or _is_known(outcomes, layer, labels) else math.nan
+
+    whole, missed, moving = _counts([judge_stops(item) for item in outcomes])
+    result = {"drives": len(outcomes), "hours": hours, "standstills": whole + missed}
+    result |= {"whole_stops": whole, "stops_while_moving": moving}
+    result["turns_an_hour"] = an_hour("goal", *TURNS, "u_turn")
+    result["lane_changes_an_hour"] = an_hour("goal", *LANE_CHANGES)
+    result |= {f"{label}_an_hour": an_hour("style", label) for label in STYLES}
+    if LANE_CHANGES[0] in goals:
+        known = _is_known(outcomes, "goal", LANE_CHANGES)
+        result |= _events("lane_changes", [judge_lane_changes(x) for x in outcomes], known)
+    if TURNS[0] in goals:
+        known = _is_known(outcomes, "goal", TURNS)
+        result |= _events("turns", [judge_turns(x) for x in outcomes], known)
+        result |= frame_scores(outcomes)
+    return result
+
+
+def _is_known(outcomes: Sequence[Outcome], layer: str, labels: Sequence[str]) -> bool:
+    columns = (item.probabilities(f"{layer}.{label}") for item in outcomes for label in labels)
+    return any(np.isfinite(column).any() for column in columns)
+
+
+def _counts(verdicts: Sequence[Verdicts]) -> list[int]:
+    return [sum(map(len, kind)) for kind in zip(*verdicts, strict=True)]
+
+
+def _events(name: str, verdicts: Sequence[Verdicts], known: bool) -> Figures:
+    def share(part: int, whole: int) -> float:
+        return part / whole if whole and known else math.nan
+
+    found, missed, false = _counts(verdicts)
+    true, reported = found + missed, found + false
+    return {
+        name: true,
+        f"{name}_found": found,
+        f"{name}_reported": reported,
+        f"{name}_precision": share(found, reported),
+        f"{name}_recall": share(found, true),
+        f"{name}_f1": share(2 * found, true + reported),
+    }
