@@ -10,7 +10,7 @@ UV := $(BIN)/uv
 # Takes a Python version and a folder. uv looks for that Python on the PATH, else downloads it.
 fresh-environment = PYENV_VERSION=$(1) $(UV) venv --clear --python $(1) $(2)
 
-.PHONY: demo test test-newest test-lowest lint model
+.PHONY: demo test test-newest test-lowest lint model scoreboard
 
 demo: $(VENV)/installed
 	$(BIN)/stress-fusion demo --out out/demo
@@ -47,6 +47,11 @@ lint: $(VENV)/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Scores the default model on real drives: see docs/scoreboard.md.
+ELSEWHERE ?= ../elsewhere
+scoreboard: $(VENV)/installed
+	$(BIN)/python -m benchmarks.scoreboard --data $(DATA) --elsewhere $(ELSEWHERE) --jobs 2
 
 # Rebuilds the default model's driving network, in about 40 minutes.
 WORK := out/model

@@ -30,20 +30,19 @@ def plot_misses(outcome: Outcome, goals: Sequence[str], folder: Path) -> None:
 
 def _figure(outcome: Outcome, span: Span, title: str) -> Figure:
     shown = span._replace(start_s=span.start_s - MARGIN_S, end_s=span.end_s + MARGIN_S)
-    times_s = outcome.ticks["time_s"]
-    near = (shown.start_s <= times_s) & (times_s <= shown.end_s)
+    times_s, near = outcome.ticks["time_s"], outcome.during(shown)
     figure = Figure(figsize=(8, 6))
     speed, yaw_rate, told = axes = figure.subplots(3, sharex=True)
     speed.plot(times_s[near], outcome.ticks["speed_mps"][near])
     speed.set(title=title, ylabel="speed (m/s)")
     yaw_rate.plot(times_s[near], np.degrees(outcome.ticks["yaw_rate_radps"][near]))
     yaw_rate.set(ylabel="yaw rate (°/s)")
-    for column in COLUMNS:
+    for row, column in enumerate(COLUMNS):
         (line,) = told.plot(times_s[near], outcome.probabilities(column)[near], label=column)
         for event in outcome.reported(column.partition(".")[2]):
             if overlap(event, shown):
-                told.hlines(1.1, event.start_s, event.end_s, line.get_color(), linewidth=5)
-    told.set(xlim=shown[:2], ylim=(0, 1.2), xlabel="time (s)", ylabel="probability, and events")
+                told.hlines(1.1 + row / 20, *event[:2], line.get_color(), linewidth=4)
+    told.set(xlim=shown[:2], ylim=(0, 1.4), xlabel="time (s)", ylabel="probability, and events")
     told.legend(fontsize="x-small", loc="center left")
     for axis in axes:
         axis.axvspan(span.start_s, span.end_s, color="0.9", zorder=0)

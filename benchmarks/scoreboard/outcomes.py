@@ -21,7 +21,6 @@ class Outcome(NamedTuple):
     """What happened in a drive, and what was reported. Times are since the bag's start."""
 
     name: str
-    duration_s: float
     standstills: list[Span]
     labels: list[Span]
     events: list[Span]
@@ -30,6 +29,11 @@ class Outcome(NamedTuple):
     def reported(self, *labels: str) -> list[Span]:
         """The events with one of these labels."""
         return [event for event in self.events if event.label in labels]
+
+    def during(self, span: Span) -> Array:
+        """At each tick, whether it lies in a span."""
+        times_s = self.ticks["time_s"]
+        return (span.start_s <= times_s) & (times_s < span.end_s)
 
     def probabilities(self, column: str) -> Array:
         """A column of ``ticks.csv``, which is unknown throughout if there is none."""
@@ -45,7 +49,6 @@ def run_drive(drive: Drive, work: Path, model_folder: Path | None = None) -> Out
     results = detect(bag, out, rig_file=rig if rig.exists() else None, model=model)
     return Outcome(
         drive.name,
-        results.run.duration_s,
         read_labels(bag / STANDSTILLS_FILE),
         read_labels(labels, allow_new=True) if labels.exists() else [],
         [row.span for row in results.drafted().rows],

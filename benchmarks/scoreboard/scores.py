@@ -33,13 +33,12 @@ def overlap(a: Span, b: Span) -> bool:
 
 
 def judge_stops(outcome: Outcome) -> Verdicts:
-    """A standstill is found if one stop covers it, but for less than a tick at either end."""
+    """A standstill is found if one stop holds every tick of it."""
     stops, verdicts = outcome.reported("stop"), Verdicts([], [], [])
     for still in outcome.standstills:
         has_moved = still.start_s > TICK_S
         if has_moved and still.end_s - still.start_s >= SHORTEST_STANDSTILL_S:
-            first_s, last_s = still.start_s + TICK_S, still.end_s - TICK_S
-            whole = any(stop.start_s <= first_s and last_s <= stop.end_s for stop in stops)
+            whole = any(outcome.during(stop)[outcome.during(still)].all() for stop in stops)
             (verdicts.found if whole else verdicts.missed).append(still)
     verdicts.false.extend(x for x in stops if not any(overlap(x, y) for y in outcome.standstills))
     return verdicts
@@ -74,11 +73,10 @@ def _judge(outcome: Outcome, true: Sequence[Span], reported: Sequence[Span]) -> 
 
 def true_ticks(outcome: Outcome, label: str) -> Array:
     """At each tick, whether it lies in a span with this label."""
-    times_s = outcome.ticks["time_s"]
-    inside = np.zeros(len(times_s), bool)
+    inside = np.zeros(len(outcome.ticks["time_s"]), bool)
     for span in outcome.labels:
         if span.label == label:
-            inside |= (span.start_s <= times_s) & (times_s < span.end_s)
+            inside |= outcome.during(span)
     return inside
 
 
@@ -94,11 +92,12 @@ def frame_scores(outcomes: Sequence[Outcome]) -> Figures:
 
 def figures(outcomes: Sequence[Outcome], goals: Sequence[str]) -> Figures:
     """All that can be said of drives in which these goals are labelled."""
-    hours = sum(item.duration_s for item in outcomes) / 3600
+    logged_ticks = sum(int(np.isfinite(item.ticks["speed_mps"]).sum()) for item in outcomes)
+    hours = logged_ticks * TICK_S / 3600
 
     def an_hour(layer: str, *labels: str) -> float:
         count = sum(len(item.reported(*labels)) for item in outcomes)
-        return count / hours if count or _is_known(outcomes, layer, labels) else math.nan
+        return count / hours if hours and _is_known(outcomes, layer, labels) else math.nan
 
     whole, missed, moving = _counts([judge_stops(item) for item in outcomes])
     result = {"drives": len(outcomes), "hours": hours, "standstills": whole + missed}
@@ -118,7 +117,7 @@ def figures(outcomes: Sequence[Outcome], goals: Sequence[str]) -> Figures:
 
 def _is_known(outcomes: Sequence[Outcome], layer: str, labels: Sequence[str]) -> bool:
     columns = (item.probabilities(f"{layer}.{label}") for item in outcomes for label in labels)
-    return any(np.isfinite(column).any() for column in columns)
+    return any(np.isfinite(x).any() for x in columns) or any(x.reported(*labels) for x in outcomes)
 
 
 def _counts(verdicts: Sequence[Verdicts]) -> list[int]:
