@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rosbag_tools.bags import Bag, BagWriter, rig_for
+from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.bags.definitions import msg_files_in
+from rosbag_tools.bags.first_look import checked_rig
 from rosbag_tools.bags.parts import DETECTIONS_FILE
+from rosbag_tools.bags.rigs import named_rig
 from rosbag_tools.labels.drafts import Draft, digest_of_spans
 from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
 from rosbag_tools.labels.writer import write_eaf, write_events
@@ -79,12 +81,13 @@ def run_job(job: Job, progress: Progress | None = None) -> Results:
     """Bring one recording's results up to date."""
     slot, notes = job.slot, list[str]()
     with Bag(slot.bag, job.msg_files) as bag:
-        rig = rig_for(bag, job.rig_file, notes.append)
+        rig = named_rig(bag, job.rig_file, notes.append)
         inputs = _inputs_of(job, bag, rig)
         with locked(slot.folder.with_name(slot.key)) as scratch:
             before = slot.existing()
             if before and before.run.inputs == inputs and _is_whole(before, job, rig):
                 return replace(move_bag(before, slot.bag), reused=True)
+            rig = checked_rig(bag, rig, notes.append)
             try:
                 (draft := scratch / "draft").mkdir()
                 return slot.commit(draft, _draft(job, bag, rig, inputs, notes, draft, progress))

@@ -14,6 +14,7 @@ from stress_fusion.errors import Notify, log_warning
 from stress_fusion.inference.fusion import Fusion
 from stress_fusion.model import Model
 from stress_fusion.rig import Rig
+from stress_fusion.rig.findings import Findings
 from stress_fusion.runtime import Runtime
 from stress_fusion.scene import Event, Scene
 from stress_fusion.scheduling.clock import TickClock
@@ -42,10 +43,11 @@ class FeaturePipeline:
         start_ns: int | None = None,
         notify: Notify = log_warning,
         runner: MakeRunner = InlineRunner,
+        findings: Findings | None = None,
     ) -> None:
         encoders = encoders_for(rig, encoders)
         channels = rig.channels & {name for item in encoders.values() for name in item.channels}
-        self.inputs = Inputs(rig, channels, notify)
+        self.inputs = Inputs(rig, channels, notify, findings)
         self.runner = runner(encoders, channels, runtime or Runtime(), notify)
         self.clock = TickClock(rig.latency_ns)
         self._closed_any = False
@@ -123,7 +125,7 @@ class Pipeline:
         self._features = FeaturePipeline(
             rig, encoders, runtime, start_ns=start_ns, notify=notify, runner=runner
         )
-        self._fusion = Fusion(model)
+        self._fusion = Fusion(model, self._features.inputs.findings)
         self.inputs = self._features.inputs
         self.topics = self.inputs.topics
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rosbag_tools.bags.bag import Bag
+from rosbag_tools.bags.first_look import checked_rig
 from rosbag_tools.bags.parts import bag_name, read_metadata
 from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import Rig, check_topics, discover_rig, load_rig, parse_rig
@@ -25,6 +26,11 @@ def rig_for(
     rig_file: Path | None = None,
     notify: Notify = log_warning,
 ) -> Rig:
+    """The `named_rig`, with the units and signs that a first look over the bag puts right."""
+    return checked_rig(bag, named_rig(bag, rig_file, notify), notify)
+
+
+def named_rig(bag: Bag, rig_file: Path | None, notify: Notify) -> Rig:
     """The rig in a file, checked against the bag; else the one stored with it; else discovery."""
     rig = load_rig(rig_file) if rig_file else stored_rig(bag)
     try:

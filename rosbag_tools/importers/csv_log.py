@@ -12,6 +12,7 @@ from rosbag_tools.importers.times import column_times_ns
 from rosbag_tools.tables.reader import Table
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.rig.units import PRESSURE, SIGNALS, TURN_SIGNALS
+from stress_fusion.sensors.checks.no_speed import NO_SPEED
 from stress_fusion.sensors.samples import Array
 from stress_fusion.spelling import suggest
 from stress_fusion.ticks import SECOND_NS
@@ -114,6 +115,9 @@ def _converted(table: Table, quantity: str, column: Column) -> Array:
             f"Give it with --column {quantity}=:UNIT."
         )
     scale, offset = units[unit]
+    if quantity == "speed" and set(known[known < 0]) == {NO_SPEED} and not column.negated:
+        # A mark for "no speed" stays one in every unit, so that the checks find it.
+        return np.where(values == NO_SPEED, NO_SPEED, values * scale)
     return sign * values * scale + offset
 
 

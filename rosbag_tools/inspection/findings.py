@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rosbag_tools.bags import Bag, rig_for
 from rosbag_tools.inspection.timing import Timing, measure
-from rosbag_tools.inspection.trial import try_rig
+from rosbag_tools.inspection.trial import check_motion, try_rig
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model.manifest import Manifest
 from stress_fusion.rig import Rig
@@ -55,6 +55,7 @@ def inspect_bag(bag: Bag, manifest: Manifest, rig_file: Path | None = None) -> F
     rig, choices = _rig(bag, rig_file, problems.append)
     present = try_rig(bag, rig, problems.append).present(manifest.encoders) if rig else set()
     if rig:
+        check_motion(bag, rig, problems.append)
         problems += _timing_problems(bag, rig, timings)
     layers = {
         layer: {name: label.lacking(present) for name, label in spec.labels.items()}

@@ -1,9 +1,11 @@
 """A trial run: the start of a bag through the real decoders and ego motion, without any network."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rosbag_tools.bags import Bag
+from rosbag_tools.bags.first_look import motion_sources, run_checks
 from stress_fusion.encoders.base import Encoder, Feature
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder, build_encoders
 from stress_fusion.errors import Notify, StressFusionError
@@ -11,6 +13,7 @@ from stress_fusion.inference.observer import Observer
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.pipeline import FeaturePipeline, encoders_for
 from stress_fusion.rig import Rig
+from stress_fusion.rig.findings import Findings
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.sensors.samples import Boxes, Cloud, Frame, Samples
 from stress_fusion.ticks import SECOND_NS
@@ -65,7 +68,10 @@ def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
     encoders = encoders_for(rig, build_encoders(_MOTION_ENCODERS))
     expected = _MOTION if encoders else frozenset()
     encoders["probe"] = probe
-    pipeline = FeaturePipeline(rig, encoders, start_ns=bag.start_ns, notify=notify)
+    # The checks' findings come from a run over the whole bag.
+    pipeline = FeaturePipeline(
+        rig, encoders, start_ns=bag.start_ns, notify=notify, findings=Findings(rig)
+    )
     topics = [topic for topic in pipeline.inputs.topics if _is_readable(bag, topic, notify)]
     awaited = {channel for channel, entry in rig.entries.items() if entry.topic in topics}
     for topic, message, log_ns in bag.messages(topics):
@@ -85,6 +91,13 @@ def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
         if remark := probe.remarks.get(channel, silent):
             notify(remark)
     return trial
+
+
+def check_motion(bag: Bag, rig: Rig, notify: Notify) -> None:
+    """Pass on what `detect` would find wrong with the sources of motion, anywhere in the bag."""
+    with suppress(StressFusionError):  # The trial tells of a topic that cannot be read.
+        for _ in run_checks(bag, Findings(motion_sources(rig), notify)):
+            pass
 
 
 def _is_readable(bag: Bag, topic: str, notify: Notify) -> bool:

@@ -42,7 +42,7 @@ NOTHING = GroundMotion()
 class ImuGpsEncoder(Encoder):
     """Summarises the IMU over the tick, and follows the GPS track."""
 
-    channels = ("imu", "gps", "gps_velocity")
+    channels = ("imu", "accelerometer", "gps", "gps_velocity")
     layout = IMU_GPS
 
     def __init__(self) -> None:

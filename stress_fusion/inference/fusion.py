@@ -12,6 +12,7 @@ from stress_fusion.inference.events import EventTracker, known_only
 from stress_fusion.inference.heads import calibrated, known_labels
 from stress_fusion.inference.observer import FRONT_CAMERA, Observation, Observer, observation_shapes
 from stress_fusion.model import Model
+from stress_fusion.rig.findings import Findings
 from stress_fusion.runtime import Graph, Runtime
 from stress_fusion.scene import Event, Scene
 from stress_fusion.sensors.samples import Array
@@ -68,12 +69,12 @@ class _Network:
 class Fusion:
     """Runs a model's networks over whichever features arrive, and finds the events."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, findings: Findings | None = None) -> None:
         self._layers = model.manifest.layers
         shapes = observation_shapes(model.manifest.encoders)
         self._networks = [_Network(model, name, shapes) for name in model.manifest.networks]
         wanted = {name for network in self._networks for name in network.inputs}
-        self._observer = Observer(model.manifest.encoders, wanted)
+        self._observer = Observer(model.manifest.encoders, wanted, findings)
         self._events = EventTracker(self._layers)
         self._tick: int | None = None
 

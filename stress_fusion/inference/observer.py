@@ -12,6 +12,7 @@ from stress_fusion.encoders.base import Feature, fields
 from stress_fusion.encoders.layouts import CAMERA, LIDAR
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
 from stress_fusion.model.manifest import EncoderSpec
+from stress_fusion.rig.findings import Findings
 from stress_fusion.scene import Motion
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import MAX_AGE_TICKS, SECOND_NS, TICK_S, tick_time_ns
@@ -62,7 +63,13 @@ class Observation:
 class Observer:
     """Keeps each encoder's newest feature, and works out the `wanted` arrays from them."""
 
-    def __init__(self, encoders: Mapping[str, EncoderSpec], wanted: Collection[str]) -> None:
+    def __init__(
+        self,
+        encoders: Mapping[str, EncoderSpec],
+        wanted: Collection[str],
+        findings: Findings | None = None,
+    ) -> None:
+        self._findings = findings
         self._sizes = feature_sizes(encoders)
         self._raw = [name for name in encoders if {name, f"{name}_known"} & set(wanted)]
         self._tracking = bool({"objects", "space"} & set(wanted))
@@ -73,7 +80,7 @@ class Observer:
     def reset(self) -> None:
         """Forget the drive. Tracks go on counting, so that no number is used twice."""
         self._held: dict[str, Feature] = {}
-        self._motion = MotionEstimator()
+        self._motion = MotionEstimator(self._findings)
         self._tokenizer = MotionTokenizer()
         self._path = PredictedPath()
         self.tracker = Tracker(self.tracker.next_id)

@@ -1,6 +1,6 @@
 """The encoder nodes. Each hosts those of the model's encoders that the registry gives it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sensor_msgs.msg import Image
 
@@ -14,20 +14,27 @@ from stress_fusion.nodes.features import FEATURE_QOS, feature_topic, to_image
 from stress_fusion.nodes.live import Deliver, LiveEncoder
 from stress_fusion.nodes.plan import hosts
 from stress_fusion.nodes.replay import Replay
+from stress_fusion.rig import Rig
 from stress_fusion.runtime import Runtime
 
 
 def encoding_parts(
-    node: ManagedNode, specs: Mapping[str, EncoderSpec], deliver: Deliver
+    node: ManagedNode,
+    specs: Mapping[str, EncoderSpec],
+    deliver: Deliver,
+    *offers: Callable[[Rig], object],
 ) -> list[Part]:
-    """All that turns messages into these encoders' features, as the node's parameters ask."""
+    """All that turns messages into these encoders' features, as the node's parameters ask.
+
+    The `offers` are also handed each rig that is discovered.
+    """
     runtime = Runtime(node.setting("device"), node.setting("precision"), node.setting("threads"))
     runtime.check()
     if node.setting("replay"):
         return [Replay(node, specs, runtime, deliver)]
     rig = node.rig_from_file()
     live = [LiveEncoder(node, name, spec, runtime, rig, deliver) for name, spec in specs.items()]
-    return [*live] if rig else [*live, Discovery(node, [item.offer for item in live])]
+    return [*live] if rig else [*live, Discovery(node, [*offers, *(item.offer for item in live)])]
 
 
 class _FeatureOutput(Part):

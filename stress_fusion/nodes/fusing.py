@@ -15,6 +15,8 @@ from stress_fusion.nodes import lockstep
 from stress_fusion.nodes.base import LATCHED, NO_RIG, Alarm, ManagedNode, flush, message_class
 from stress_fusion.nodes.diagnostics import ERROR, OK, WARN, Status
 from stress_fusion.nodes.discovery import POLL_S
+from stress_fusion.rig import Rig, parse_rig
+from stress_fusion.rig.findings import Findings
 from stress_fusion.scene import Scene
 from stress_fusion.scheduling.clock import TickClock
 from stress_fusion.scheduling.durations import Durations
@@ -42,11 +44,12 @@ class Fusing:
 
     def __init__(self, node: ManagedNode, model: Model, arrivals: Arrivals) -> None:
         self._node, self._arrivals = node, arrivals
-        self._fusion = Fusion(model)
+        rig = node.rig_from_file() or NO_RIG
+        self._findings = Findings(rig, node.note)
+        self._fusion = Fusion(model, self._findings)
         self._encoders = list(model.manifest.encoders)
         self._replay = node.setting("replay")
-        latency_ns = (node.rig_from_file() or NO_RIG).latency_ns
-        self._wait_ns = latency_ns + round(node.setting("encoder_wait_s") * SECOND_NS)
+        self._wait_ns = rig.latency_ns + round(node.setting("encoder_wait_s") * SECOND_NS)
         self._messages = SceneMessages(message_class, vision=self._has_vision())
         self._durations, self._delays = Durations(), Durations()
 
@@ -66,10 +69,14 @@ class Fusing:
         self._arrivals.clear()
         if self._replay:
             self._progress = node.publisher(String, lockstep.PROGRESS_TOPIC, LATCHED)
-            self._report(None)
+            node.listen(String, lockstep.RECORDING_TOPIC, self._begin_replay, LATCHED)
         else:
             self._alarm = Alarm(node, self._advance)
             node.every(POLL_S, self._advance)
+
+    def offer(self, rig: Rig) -> None:
+        """Take the rig that the encoders use, whose topics the checks' findings name."""
+        self._findings.rig = rig
 
     def receive(self, encoder: str, tick: int, item: Any) -> None:
         """Take an encoder's feature, in the form that the arrivals hold."""
@@ -100,6 +107,10 @@ class Fusing:
             yield Status("fusion", WARN, "No layer is known: the inputs tell too little.", values)
         else:
             yield Status("fusion", OK, "running", values)
+
+    def _begin_replay(self, message: String) -> None:
+        self.offer(parse_rig(lockstep.Recording.from_message(message).rig))
+        self._report(None)
 
     def _has_vision(self) -> bool:
         if not self._node.setting("vision_msgs"):

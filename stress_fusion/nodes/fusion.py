@@ -78,4 +78,6 @@ class FusionNode(ManagedNode):
         encoders = list(model.manifest.encoders)
         fusing = Fusing(self, model, FilteredArrivals(encoders))
         parts: list[Part] = [fusing, _FeatureInput(self, encoders, fusing)]
-        return parts if self.setting("rig") or self.setting("replay") else [*parts, Discovery(self)]
+        if self.setting("rig") or self.setting("replay"):
+            return parts
+        return [*parts, Discovery(self, [fusing.offer])]

@@ -52,4 +52,4 @@ class PipelineNode(ManagedNode):
         def deliver(encoder: str, feature: Feature) -> None:
             fusing.receive(encoder, feature.tick, feature)
 
-        return [fusing, *encoding_parts(self, specs, deliver)]
+        return [fusing, *encoding_parts(self, specs, deliver, fusing.offer)]

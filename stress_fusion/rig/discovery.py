@@ -1,5 +1,6 @@
 """A rig from the names and types of topics alone, so that a bag and a live graph agree."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -107,6 +108,11 @@ def _camera_of(topic: str) -> str:
     while len(parts) > 1 and words(parts[-1]) <= variants and not _numbered(parts[-1]):
         parts.pop()
     return "/".join(parts).removesuffix("_raw")
+
+
+def _without(topic: str, vocabulary: Collection[str]) -> list[str]:
+    """The parts of a name, but for some words."""
+    return [part for part in re.findall(r"[a-z]+|\d+", topic.lower()) if part not in vocabulary]
 
 
 def _numbered(name: str) -> bool:
@@ -258,16 +264,34 @@ class _Search:
             lambda topic: topic.removesuffix("2") not in self.types or not topic.endswith("2"),
         )
 
-    def find_motion(self) -> None:
-        self.choose(
+    def _find_imu(self) -> None:
+        """A RealSense, like many phone apps, sends its gyro and its accelerometer apart."""
+        imus, halves = self.of(["Imu"]), names.GYRO | names.ACCELEROMETER
+        partners = {
+            gyro: accel
+            for gyro in filter(_has(names.GYRO), imus)
+            for accel in filter(_has(names.ACCELEROMETER), imus)
+            if gyro != accel and _without(gyro, halves) == _without(accel, halves)
+        }
+        entry = self.choose(
             "imu",
-            self.of(["Imu"]),
-            _lacks({"accel"}),
-            _lacks({"gyro"}),
+            [topic for topic in imus if topic not in partners.values()],
+            _lacks(names.ACCELEROMETER),
+            _lacks(names.GYRO),
             _lacks(names.BUILT_IN | names.BODY),
             _lacks(names.UNFILTERED),
             _lacks(names.GPS),
         )
+        if accel := partners.get(entry.get("topic", "")):
+            self.content["accelerometer"] = {"topic": accel}
+            self._notify(
+                f"{entry['topic']}: by their names it is a gyro and {accel} its accelerometer, so "
+                "they are read as one IMU. In a rig file, this settles it:\n"
+                f"imu: {{topic: {entry['topic']}}}\naccelerometer: {{topic: {accel}}}"
+            )
+
+    def find_motion(self) -> None:
+        self._find_imu()
         fixes = self.of(["NavSatFix"]) or self.of(["GPSFix"])
         self.choose("gps", fixes, _lacks(names.NOT_THE_ANTENNA), _lacks(names.FUSED))
         for signal, (kind, settings) in REPORTS.items():

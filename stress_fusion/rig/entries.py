@@ -12,10 +12,12 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     model_validator,
 )
 
-from stress_fusion.rig.units import SIGNALS, TURN_SIGNALS
+from stress_fusion.errors import StressFusionError
+from stress_fusion.rig.units import SIGNALS, TURN_SIGNALS, factor
 from stress_fusion.spelling import suggest
 
 
@@ -72,11 +74,26 @@ def _meaning(word: Any) -> Any:
     return TURN_SIGNALS.get(plain(word), word) if isinstance(word, str) else word
 
 
+def _unit(name: str, info: ValidationInfo) -> str:
+    try:
+        factor(str(info.field_name).removesuffix("_unit"), name)
+    except StressFusionError as error:
+        raise ValueError(str(error)) from error
+    return name
+
+
+def _words(content: Any) -> Any:
+    return [*map(plain, content)] if isinstance(content, list | tuple) else [plain(content)]
+
+
 Topic = Annotated[str, AfterValidator(_topic)]
 FieldPath = Annotated[str, AfterValidator(_field)]
 Keyword = BeforeValidator(plain)
 Code = Annotated[float | str, BeforeValidator(_code)]
 Meaning = Annotated[float, BeforeValidator(_meaning)]
+Unit = Annotated[str, AfterValidator(_unit)]
+Sign = Annotated[Literal[1, -1], BeforeValidator(lambda x: {"1": 1, "-1": -1}.get(str(x), x))]
+Words = BeforeValidator(_words)
 
 
 class Section(BaseModel):
@@ -124,15 +141,33 @@ class Lidar(Entry):
 class Imu(Entry):
     """An Imu topic."""
 
-    gyro_unit: Annotated[Literal["rad/s", "deg/s"], Keyword] = "rad/s"
+    gyro_unit: Annotated[Literal["rad/s", "deg/s"], Keyword] | None = None
+    yaw_sign: Sign | None = None
+    """-1 if its turns come out on the wrong side once it is levelled."""
+    ignore: Annotated[tuple[Literal["yaw_rate", "gyro_x", "gyro_y", "gyro_z"], ...], Words] = ()
+
+
+class Accelerometer(Entry):
+    """An Imu topic with the acceleration that the ``imu`` topic lacks, along the same axes."""
 
 
 class Gps(Entry):
     """A NavSatFix topic."""
 
+    frozen_fix: Annotated[Literal["skip", "keep"], Keyword] | None = None
+    """What to do with a fix that stops changing at speed. If unset, it is skipped and reported."""
+
 
 class Twist(Entry):
     """A twist, odometry or pose topic."""
+
+    speed_unit: Unit | None = None
+    yaw_rate_unit: Unit | None = None
+    yaw_sign: Sign | None = None
+    """-1 if it turns clockwise, or is in north-east-down."""
+    no_speed: float | None = None
+    """The value that it sends when it has no speed."""
+    ignore: Annotated[tuple[Literal["speed", "yaw_rate"], ...], Words] = ()
 
 
 class Camera(Entry):
@@ -191,6 +226,8 @@ class Signal(Entry):
     values: dict[Code, Meaning] = {}
     rate_hz: PositiveFloat | None = None
     """The rate of the samples in an array."""
+    no_speed: float | None = None
+    ignore: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> "Signal":

@@ -1,6 +1,7 @@
 """Rig files, as people type them."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import plain
-from stress_fusion.rig.schema import FORMAT_VERSION, Rig
+from stress_fusion.rig.schema import FORMAT_VERSION, SENSORS, Rig
 from stress_fusion.rig.units import TURN_SIGNALS
 from stress_fusion.validation import check_yaml_limits
 
@@ -152,6 +153,13 @@ def dump_rig(rig: Rig, comments: bool = True) -> str:
         else:
             lines.append(_line(key, value))
     return "\n".join(lines) + "\n"
+
+
+def dump_entries(rig: Rig, channels: Collection[str]) -> str:
+    """The lines of a rig file for some of its sensors and signals."""
+    content: dict[str, Any] = {name: getattr(rig, name) for name in SENSORS if name in channels}
+    content["signals"] = {k: v for k, v in rig.signals.items() if f"signals.{k}" in channels}
+    return dump_rig(Rig.model_construct(**content), comments=False).partition("\n")[2].rstrip()
 
 
 def _line(key: str, value: Any) -> str:

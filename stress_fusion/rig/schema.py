@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import (
+    Accelerometer,
     Audio,
     Camera,
     Detections,
@@ -24,7 +25,7 @@ from stress_fusion.ticks import SECOND_NS
 FORMAT_VERSION = 1
 OUTSIDE_CAMERAS = ("front", "left", "right")
 CAMERAS = (*OUTSIDE_CAMERAS, "cabin_wide", "cabin_close", "thermal")
-SENSORS = ("lidar", "imu", "gps", "gps_velocity", "odometry", "audio")
+SENSORS = ("lidar", "imu", "accelerometer", "gps", "gps_velocity", "odometry", "audio")
 
 
 class Rig(Section):
@@ -37,6 +38,7 @@ class Rig(Section):
     cameras: dict[str, Camera] = Field(default_factory=dict)
     lidar: Lidar | None = None
     imu: Imu | None = None
+    accelerometer: Accelerometer | None = None
     gps: Gps | None = None
     gps_velocity: Twist | None = None
     odometry: Twist | None = None
@@ -62,9 +64,15 @@ class Rig(Section):
                 raise ValueError(f"cameras.{name}: only a thermal camera has 'scale' or 'offset'.")
             if name not in OUTSIDE_CAMERAS and camera.detections:
                 raise ValueError(f"cameras.{name}: only an outside camera has 'detections'.")
+        if self.accelerometer and not self.imu:
+            raise ValueError(
+                "'accelerometer' needs 'imu', the topic of the gyro that goes with it."
+            )
         for name, signal in self.signals.items():
             if signal.left and name != "turn_signal":
                 raise ValueError(f"signals.{name}: only turn_signal has 'left' and 'right'.")
+            if signal.no_speed is not None and name != "speed":
+                raise ValueError(f"signals.{name}: only speed has 'no_speed'.")
             try:
                 factor(name, signal.unit or "")
             except StressFusionError as error:

@@ -18,6 +18,7 @@ ACCEPTED: dict[type[entries.Entry], tuple[str, ...]] = {
     entries.Detections: ("Detection2DArray",),
     entries.Lidar: ("PointCloud2",),
     entries.Imu: ("Imu",),
+    entries.Accelerometer: ("Imu",),
     entries.Gps: ("NavSatFix", "GPSFix"),
     entries.Twist: ("Odometry", *STAMPED_TWISTS, *BARE_TWISTS, *POSES),
     entries.Audio: AUDIO,
@@ -26,6 +27,7 @@ USUAL: dict[type[entries.Entry], str] = {
     entries.Detections: "vision_msgs/msg/Detection2DArray",
     entries.Lidar: "sensor_msgs/msg/PointCloud2",
     entries.Imu: "sensor_msgs/msg/Imu",
+    entries.Accelerometer: "sensor_msgs/msg/Imu",
     entries.Gps: "sensor_msgs/msg/NavSatFix",
 }
 

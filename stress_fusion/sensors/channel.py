@@ -64,6 +64,11 @@ class Channel:
         self._last_error = ""
         self._repeated: int | str | None = None
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether a tick has had its samples, and its reader has nothing left to check."""
+        return bool(self._counts) and self._reader.is_settled
+
     def push(self, message: Any, received_ns: int) -> None:
         """Take a message."""
         try:

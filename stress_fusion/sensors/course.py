@@ -15,6 +15,9 @@ STRIDE_S = 0.85
 """Positions are compared about a second apart, however often they come."""
 WANDER_MPS = 0.4
 """A receiver at rest drifts slower than this."""
+CREEP_MPS = 0.5
+ROUNDING_M = 1.6
+"""A position with five decimals of a degree may step this far at rest."""
 UNMEASURED_NOISE_M = 1.0
 THIRD_DIFFERENCE_PER_NOISE = 2.86
 """The median size of the third difference of white noise, across the chord of its points."""
@@ -39,6 +42,12 @@ class GroundMotion(NamedTuple):
 STANDING = GroundMotion(0.0, 0.0)
 
 
+def displacement_m(start: Sequence[float], end: Sequence[float]) -> complex:
+    """From one latitude and longitude to another that is near."""
+    east = (end[1] - start[1] + 180) % 360 - 180
+    return complex(east * math.cos(math.radians(end[0])), end[0] - start[0]) * METRES_PER_DEGREE
+
+
 def _turn_rate(before: complex, after: complex, duration_s: float) -> float:
     """How fast a velocity turned. What no vehicle could do is noise or reversing, not a turn."""
     rate = cmath.phase(after * before.conjugate()) / duration_s
@@ -54,12 +63,13 @@ class FixTrack:
     """Motion from positions. It measures their noise, and looks further back the more there is."""
 
     def __init__(self) -> None:
-        self._points: deque[Point] = deque(maxlen=24)
+        self._points: deque[Point] = deque(maxlen=33)
         self._jerks: deque[float] = deque(maxlen=45)
         self._fix = (math.nan, math.nan)
         self._fix_time_s = -math.inf
         self._place = 0j
         self._reach = 1
+        self._stands_since_s = -math.inf
         self._motion = GroundMotion()
 
     def add(self, fixes: Sequence[Sample]) -> GroundMotion:
@@ -86,9 +96,8 @@ class FixTrack:
             time_s = stamp_ns / SECOND_NS
             if time_s - self._fix_time_s < (0.95 if fix == self._fix else 1e-3):
                 continue  # some drivers repeat a fix until the next one
-            east = (fix[1] - self._fix[1] + 180) % 360 - 180
-            step = complex(east * math.cos(math.radians(fix[0])), fix[0] - self._fix[0])
-            self._place += step * METRES_PER_DEGREE if cmath.isfinite(step) else 0
+            step = displacement_m(self._fix, fix)
+            self._place += step if cmath.isfinite(step) else 0
             self._fix, self._fix_time_s = fix, time_s
             count, times, places = count + 1, times + time_s, places + self._place
         return (times / count, places / count) if count else None
@@ -113,18 +122,44 @@ class FixTrack:
             jerk = _velocity(a, b) - 2 * _velocity(b, c) + _velocity(c, d)
             # Along the track, uneven timing would count as noise, though it bends nothing.
             across = jerk * cmath.rect(1, -cmath.phase(a[1] - d[1]))
-            self._jerks.append(abs(across.imag) * (a[0] - d[0]) / 3)
+            # A fix that is held at rest says nothing of the noise that it has shown before.
+            if len(self._jerks) < 4 or not a[1] == b[1] == c[1] == d[1]:
+                self._jerks.append(abs(across.imag) * (a[0] - d[0]) / 3)
         noise_m = self._noise_m()
-        margin_m = noise_m * (3.5 if self._motion.speed_mps > 0 else 7.0)
-        for older in strides[1:4]:
+        was_moving = self._motion.speed_mps > 0
+        search = self._speed_if_still_moving if was_moving else self._speed_if_moving_off
+        if speed := search(strides, noise_m):
+            return self._moving(strides, speed, noise_m)
+        if was_moving:
+            self._stands_since_s = strides[1][0]
+        is_clear = len(self._jerks) > 2 or abs(_velocity(strides[0], strides[-1])) < WANDER_MPS / 2
+        return STANDING if is_clear or was_moving else GroundMotion()
+
+    def _speed_if_still_moving(self, strides: Sequence[Point], noise_m: float) -> float:
+        """Looks back only as far as creeping needs to show, since that delays a stop."""
+        for older in strides[1:5]:
             duration_s = strides[0][0] - older[0]
             speed = abs(_velocity(strides[0], older))
-            least = margin_m / math.sqrt(duration_s)
+            least = 2.4 * noise_m / duration_s**0.7
             if speed > max(least, WANDER_MPS):
-                return self._moving(strides, speed, noise_m)
-            if least < 2 * WANDER_MPS:
-                return STANDING
-        return STANDING if len(self._jerks) > 2 or speed < WANDER_MPS / 2 else GroundMotion()
+                return speed
+            if least < CREEP_MPS:
+                break
+        return 0.0
+
+    def _speed_if_moving_off(self, strides: Sequence[Point], noise_m: float) -> float:
+        """Asks for more, so that a stop stays whole, but may look back to where it began."""
+        is_rounded = all(round(degrees, 5) == round(degrees, 8) for degrees in self._fix)
+        step_m = ROUNDING_M if is_rounded else min(ROUNDING_M, 50 * noise_m)
+        for older in strides[1:]:
+            if older[0] < self._stands_since_s:
+                break
+            duration_s = strides[0][0] - older[0]
+            least_m = max(6 * noise_m * duration_s**0.3, step_m)
+            speed = abs(_velocity(strides[0], older))
+            if speed > max(least_m / duration_s, WANDER_MPS):
+                return speed
+        return 0.0
 
     def _moving(self, strides: Sequence[Point], speed: float, noise_m: float) -> GroundMotion:
         # A longer reach is smoother but later, so changing it in a turn would skip part of that.

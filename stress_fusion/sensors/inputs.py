@@ -6,11 +6,13 @@ from typing import Any
 
 from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import Entry, Rig, entries
+from stress_fusion.rig.findings import Findings
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS, info_topic
 from stress_fusion.sensors.audio import AudioReader
 from stress_fusion.sensors.cameras import DetectionReader, ImageReader, Optics
 from stress_fusion.sensors.channel import Channel, InputHealth
-from stress_fusion.sensors.imu import ImuReader
+from stress_fusion.sensors.checks.fixes import FreezeWatch
+from stress_fusion.sensors.imu import AccelerometerReader, ImuReader
 from stress_fusion.sensors.lidar import LidarReader
 from stress_fusion.sensors.mounts import Mounts
 from stress_fusion.sensors.navigation import FixReader, GpsVelocityReader, OdometryReader
@@ -32,9 +34,12 @@ class Inputs:
         rig: Rig,
         channels: Collection[str],
         notify: Notify = log_warning,
+        findings: Findings | None = None,
     ) -> None:
         self.side_topics: dict[str, str] = {}
         """The types of the topics that describe sensors. They need not exist."""
+        self.findings = findings or Findings(rig, notify)
+        """What is wrong with the sources of motion."""
         self._latency_ns = rig.latency_ns
         self._notify = notify
         self._said: set[str] = set()
@@ -42,10 +47,12 @@ class Inputs:
         self._view_mounts = Mounts(rig.base_frame)
         """Cameras and LiDAR cannot find their own mounting, so they also read the busy ``/tf``."""
         self._listeners: set[Callable[[Any], None]] = set()
+        self._freeze = FreezeWatch()
         self._optics: dict[str, Optics] = {}
         self._routes: dict[str, list[Callable[[Any, int], None]]] = {}
         self._channels: list[Channel] = []
-        # In this order GPS comes before the IMU, and images before their detections.
+        # In this order GPS and the accelerometer come before the IMU,
+        # and images before their detections.
         for name, entry in sorted(rig.entries.items()):
             if name in channels:
                 try:
@@ -56,6 +63,11 @@ class Inputs:
                 self._route(entry.topic, channel.push)
         self.topics = frozenset(self._routes)
         """All that `push` takes, with and without the leading slash, which bags may lack."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every channel has been heard, and has nothing left to check."""
+        return all(channel.is_settled for channel in self._channels)
 
     def push(self, topic: str, message: Any, received_ns: int) -> None:
         """Take a message. A bad one is counted and skipped."""
@@ -88,7 +100,7 @@ class Inputs:
     def _reader(self, channel: str, entry: Entry) -> Reader:
         name = channel.rpartition(".")[2]
         if isinstance(entry, entries.Signal):
-            return SignalReader(name, entry)
+            return SignalReader(name, entry, self.findings)
         if isinstance(entry, entries.Camera):
             optics = self._optics_of(name, entry)
             if isinstance(entry, entries.Detections):
@@ -98,15 +110,22 @@ class Inputs:
             audio = AudioReader(entry)
             self._listen(info_topic(entry), "audio_common_msgs/msg/AudioInfo", audio.read_info)
             return audio
-        if name in ("gps", "gps_velocity"):
-            return FixReader() if name == "gps" else GpsVelocityReader()
+        if isinstance(entry, entries.Gps):
+            return FixReader(entry, self._freeze, self.findings)
+        if isinstance(entry, entries.Accelerometer):
+            return AccelerometerReader()
+        if isinstance(entry, entries.Twist) and name == "gps_velocity":
+            return GpsVelocityReader(entry, self._freeze, self.findings)
         if name == "lidar":
             self._listen_for_view(entry)
             return LidarReader(entry, self._view_mounts)
         self._listen_for_mounts(entry, TF_STATIC, self._mounts.add)
         if isinstance(entry, entries.Imu):
-            return ImuReader(entry, self._mounts, lambda text: self._say_once(text, text))
-        return OdometryReader(entry, self._mounts)
+            return ImuReader(
+                entry, self._mounts, self.findings, lambda text: self._say_once(text, text)
+            )
+        assert isinstance(entry, entries.Twist)
+        return OdometryReader(entry, self._mounts, self.findings)
 
     def _optics_of(self, name: str, entry: entries.Camera) -> Optics:
         if name not in self._optics:

@@ -13,6 +13,11 @@ class Reader(ABC):
     capacity = 8192
     """How many messages may wait for their tick."""
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has no more to find out about its channel's units and signs."""
+        return True
+
     @abstractmethod
     def read(self, message: Any) -> Any:
         """On arrival: the part that matters, or None if there is none. Raises if it is bad."""

@@ -7,6 +7,7 @@ A *channel* is one entry of the rig. Its samples hold:
 ``detections.<name>``  `Boxes`, from the vehicle's own perception
 ``lidar``              `Cloud`
 ``imu``                `Inertia`
+``accelerometer``      x, y and z, which the ``imu`` channel takes up
 ``gps``                `Fix`
 ``gps_velocity``       `GroundVelocity`, or `Velocity` if it is not east and north
 ``odometry``           `Velocity`

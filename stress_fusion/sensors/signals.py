@@ -7,8 +7,10 @@ import numpy as np
 
 from stress_fusion.errors import StressFusionError
 from stress_fusion.rig.entries import Signal
+from stress_fusion.rig.findings import Findings
 from stress_fusion.rig.units import TURN_SIGNALS, factor
 from stress_fusion.sensors.can import CanSignals
+from stress_fusion.sensors.checks.no_speed import NoSpeedWatch
 from stress_fusion.sensors.messages import field_names, field_reader
 from stress_fusion.sensors.navigation import MAX_SPEED_MPS, MAX_YAW_RATE_RADPS
 from stress_fusion.sensors.reader import Reader
@@ -29,8 +31,10 @@ LIMITS = {
 class SignalReader(Reader):
     """Applies the value map, then the scale and offset, then the unit."""
 
-    def __init__(self, name: str, entry: Signal) -> None:
+    def __init__(self, name: str, entry: Signal, findings: Findings) -> None:
         self._name = name
+        self._ignored = entry.ignore
+        self._no_speed = NoSpeedWatch("signals.speed", entry.no_speed, findings)
         self._rate_hz = entry.rate_hz
         self._limit = LIMITS.get(name, 1e30)
         self._values = entry.values
@@ -56,11 +60,15 @@ class SignalReader(Reader):
         raw = self._can.read(message) if self._can else [get(message) for get in self._fields]
         if raw is None:
             return None
+        if self._ignored:
+            return math.nan
         if len(raw) == 2:
             return float(self._number(raw[0]) != 0) - float(self._number(raw[1]) != 0)
         if hasattr(raw[0], "__len__") and not isinstance(raw[0], str | bytes):
             return self._chunk(raw[0])
         number = self._number(raw[0])
+        if self._name == "speed" and self._no_speed.is_mark(number):
+            return math.nan
         value = number * self._scale + self._offset
         if not abs(value) <= self._limit:
             raise StressFusionError(

@@ -71,6 +71,21 @@ def test_a_sensor_stops_and_returns(graph, names, motion_probe):
 
 
 @pytest.mark.parametrize("rig", [RIG, ""], ids=["rig", "no rig"])
+def test_a_gyro_in_degrees_is_named_once_with_its_rig_line(graph, names, motion_probe, rig):
+    def in_degrees():
+        message = imu()
+        message.angular_velocity.z = 20.0
+        return message
+
+    nodes, vehicle = start(graph, names, motion_probe, rig)
+    vehicle.connect("/imu/data", in_degrees)
+    line = "imu: {topic: /imu/data, gyro_unit: deg/s}"
+    graph.until(lambda: line in nodes[-1].log, lambda: vehicle.drive(1))
+    drive_until(vehicle, {"goal"})
+    assert nodes[-1].log.count(line) == 1
+
+
+@pytest.mark.parametrize("rig", [RIG, ""], ids=["rig", "no rig"])
 def test_the_drivers_start_late(graph, names, motion_probe, rig):
     _, vehicle = start(graph, names, motion_probe, rig)
     assert [known_layers(scene) for scene in vehicle.drive(3)] == [set()] * 3

@@ -8,7 +8,7 @@ from bodies import only, write_person
 from command_line import run
 from diagnostic_msgs.msg import DiagnosticArray
 from ros_graph import assert_same_scenes, events_of, offline_scenes
-from sensing import at
+from sensing import Trip, at, bump
 from sensor_msgs.msg import Image
 
 from rosbag_tools.bags import Bag, BagWriter
@@ -87,6 +87,17 @@ def test_foreign_clocks_headerless_topics_and_gaps_are_replayed_exactly(graph, m
     replay(graph, bag, motion_probe)
     assert_same_scenes(graph.scenes, offline_scenes(bag, motion_probe))
     assert len(graph.scenes) < 45
+
+
+def test_a_first_look_puts_a_unit_right_in_a_replay_too(graph, motion_probe):
+    trip = Trip(8, lambda t: 8, lambda t: 0.4 * bump(t, 1, 7))
+    with BagWriter(graph.folder / "bag") as bag:
+        for item in trip.twists("/vehicle/twist", 8, 0, np.degrees(trip.yaw_rate)):
+            bag.write(*item)
+    assert "yaw_rate_unit: deg/s" in replay(graph, graph.folder / "bag", motion_probe).log
+    scenes = offline_scenes(graph.folder / "bag", motion_probe)
+    assert max(scene.motion.yaw_rate_radps for scene in scenes) == pytest.approx(0.4, abs=0.01)
+    assert_same_scenes(graph.scenes, scenes)
 
 
 def test_a_message_that_does_not_match_its_type_does_not_hold_up_the_replay(graph, motion_probe):

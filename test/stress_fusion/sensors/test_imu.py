@@ -57,12 +57,12 @@ def test_a_late_gps_in_a_swerve_does_not_overrule_gravity():
     assert worst(swerve(0).run("imu: /imu\ngps: /gps", swerve(0).imu(), swerve(3).fixes(10))) < 0.02
 
 
-@pytest.mark.parametrize(("gravity", "by_s"), [(0, 16), (-9.81, 26)])
-def test_turns_seen_by_gps_show_which_way_is_up(gravity, by_s):
+@pytest.mark.parametrize("gravity", [0, -9.81])
+def test_the_first_turn_that_gps_sees_shows_which_way_is_up(gravity):
     trip = town()
     motion = trip.run("imu: /imu\ngps: /gps", trip.imu((170, 10, 0), gravity), trip.fixes(1, 0.1))
-    assert set(motion.yaw_rate_source[motion.time_s > 16]) == {"imu"}
-    assert worst(motion, after_s=by_s) < 0.02
+    assert set(motion.yaw_rate_source[motion.time_s > 17]) == {"imu"}
+    assert worst(motion, after_s=17) < 0.02
 
 
 def test_gravity_overrules_a_transform_that_would_swap_left_and_right():
