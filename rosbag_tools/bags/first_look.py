@@ -43,7 +43,7 @@ def motion_sources(rig: Rig) -> Rig:
 
 def run_checks(bag: Bag, findings: Findings, end_ns: int | None = None) -> Iterator[bool]:
     """Run the findings' rig through the checks. Gives, each second, whether all is settled."""
-    from stress_fusion.pipeline import FeaturePipeline  # Who only reads bags needs no runtime.
+    from stress_fusion.pipeline import FeaturePipeline  # Reading a bag should not import it.
 
     rig, encoders = findings.rig, {"can": CanEncoder(), "imu_gps": ImuGpsEncoder()}
     pipeline = FeaturePipeline(
@@ -57,3 +57,4 @@ def run_checks(bag: Bag, findings: Findings, end_ns: int | None = None) -> Itera
             estimator.step(last := tick, features)
             if tick % TICK_HZ == 0:
                 yield pipeline.inputs.is_settled and estimator.is_settled
+    estimator.conclude()

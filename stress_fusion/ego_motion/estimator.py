@@ -11,7 +11,8 @@ from stress_fusion.encoders.can import CanValues
 from stress_fusion.encoders.imu_gps import ImuGpsValues
 from stress_fusion.rig.findings import Findings
 from stress_fusion.scene import Motion
-from stress_fusion.sensors.checks.cross_check import SpeedCheck, YawRateCheck
+from stress_fusion.sensors.checks.speed import SpeedCheck
+from stress_fusion.sensors.checks.yaw_rate import YawRateCheck
 from stress_fusion.ticks import TICK_HZ
 
 WHEELBASE_M = 2.8
@@ -48,6 +49,11 @@ class MotionEstimator:
     def is_settled(self) -> bool:
         """Whether the checks have seen enough of the drive to know each unit and sign."""
         return all(check.is_settled for check in self._checks)
+
+    def conclude(self) -> None:
+        """Report what the checks were still waiting to hear more of, as no more will come."""
+        for check in self._checks:
+            check.conclude()
 
     def step(self, tick: int, features: Mapping[str, Feature]) -> Motion:
         """The motion at a tick, from the newest valid features named ``can`` and ``imu_gps``."""

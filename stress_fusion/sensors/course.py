@@ -18,6 +18,7 @@ WANDER_MPS = 0.4
 CREEP_MPS = 0.5
 ROUNDING_M = 1.6
 """A position with five decimals of a degree may step this far at rest."""
+ROUNDING_NOISE_M = 0.3
 UNMEASURED_NOISE_M = 1.0
 THIRD_DIFFERENCE_PER_NOISE = 2.86
 """The median size of the third difference of white noise, across the chord of its points."""
@@ -128,7 +129,8 @@ class FixTrack:
         noise_m = self._noise_m()
         was_moving = self._motion.speed_mps > 0
         search = self._speed_if_still_moving if was_moving else self._speed_if_moving_off
-        if speed := search(strides, noise_m):
+        is_rounded = all(round(degrees, 5) == round(degrees, 8) for degrees in self._fix)
+        if speed := search(strides, max(noise_m, ROUNDING_NOISE_M * is_rounded)):
             return self._moving(strides, speed, noise_m)
         if was_moving:
             self._stands_since_s = strides[1][0]
@@ -149,8 +151,7 @@ class FixTrack:
 
     def _speed_if_moving_off(self, strides: Sequence[Point], noise_m: float) -> float:
         """Asks for more, so that a stop stays whole, but may look back to where it began."""
-        is_rounded = all(round(degrees, 5) == round(degrees, 8) for degrees in self._fix)
-        step_m = ROUNDING_M if is_rounded else min(ROUNDING_M, 50 * noise_m)
+        step_m = min(ROUNDING_M, 50 * noise_m)
         for older in strides[1:]:
             if older[0] < self._stands_since_s:
                 break

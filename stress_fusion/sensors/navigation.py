@@ -9,9 +9,11 @@ from stress_fusion.rig.entries import Gps, Twist
 from stress_fusion.rig.findings import Finding, Findings
 from stress_fusion.rig.names import NORTH_EAST_DOWN, words
 from stress_fusion.rig.units import factor
-from stress_fusion.sensors.checks.cross_check import GPS, SpeedCheck, YawRateCheck
+from stress_fusion.sensors.checks.cross_check import GPS
 from stress_fusion.sensors.checks.fixes import FreezeWatch
 from stress_fusion.sensors.checks.no_speed import NoSpeedWatch
+from stress_fusion.sensors.checks.speed import SpeedCheck
+from stress_fusion.sensors.checks.yaw_rate import YawRateCheck
 from stress_fusion.sensors.columns import Columns, columns_of
 from stress_fusion.sensors.course import FixTrack, GroundMotion, VelocityTrack
 from stress_fusion.sensors.messages import frame_of

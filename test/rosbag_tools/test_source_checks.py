@@ -244,6 +244,13 @@ def test_live_two_gyros_at_odds_give_no_wrong_turn_before_gps_decides(model, tmp
     assert note.endswith("odometry: {topic: /twist, yaw_sign: -1}")
 
 
+def test_live_a_set_speed_does_not_accuse_the_real_one_of_standing(model, tmp_path):
+    path = write(tmp_path / "bag", [signal("/speed", 0 * V + 11), twists()], SPEED)
+    events, (note,), _ = play(path, model, None, named_rig)
+    assert_the_drive(events)
+    assert note.startswith("/speed: ")
+
+
 def test_what_nothing_settles_is_unknown_until_a_line_does(model, tmp_path):
     path = write(tmp_path / "bag", [twists(V, -W), IMU])
     events, (note,), scenes = play(path, model)

@@ -78,7 +78,7 @@ class _Fit(NamedTuple):
     ratio: float = 1.0
     correlation: float = 0.0
     turned_rad: float = 0.0
-    """How far both turned together; 0 if the correlation is weak."""
+    """The evidence: how far both turned together, or 0 if the correlation is weak."""
 
 
 class YawRateComparison(Comparison):
@@ -127,7 +127,7 @@ class YawRateComparison(Comparison):
         glitches = (abs(a) > MAX_YAW_RATE_RADPS) | (abs(b) > MAX_YAW_RATE_RADPS)
         a, b = (_smooth(rates[~glitches]) for rates in (a, b))
         count = len(a)
-        if glitches.mean() > 0.2 or count < TICK_HZ or min(abs(a).max(), abs(b).max()) < 0.008:
+        if glitches.mean() > 0.2 or count < TICK_HZ or min(abs(a).max(), abs(b).max()) < 0.003:
             return _Fit()
         reach = min(self.MAX_LAG_TICKS, count // 2)
         lags = np.arange(-reach, reach + 1)
@@ -146,7 +146,9 @@ class YawRateComparison(Comparison):
             return _Fit()
         a, b = a[early[best] : count - late[best]], b[late[best] : count - early[best]]
         together = np.sign(a * b * correlation) @ np.minimum(abs(a), abs(b))
-        turned_rad = float(together) * TICK_S if abs(correlation) > self.MIN_CORRELATION else 0.0
+        # Chance would hardly make two sources differ by just 57 times, so less will do for that.
+        weight = (1 if size == 1 else 3) * (abs(correlation) > self.MIN_CORRELATION)
+        turned_rad = weight * float(together) * TICK_S
         return _Fit(math.copysign(size, correlation), correlation, turned_rad)
 
 

@@ -2,21 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Mapping
 from itertools import combinations
 from math import nan
 
 from stress_fusion.rig.findings import Finding, Findings
-from stress_fusion.rig.units import DEGREE
 from stress_fusion.sensors.checks import watches
 from stress_fusion.sensors.checks.comparisons import (
-    SPEED_UNITS,
     Comparison,
-    SpeedComparison,
     YawRateComparison,
 )
-from stress_fusion.sensors.checks.no_speed import NO_SPEED, report_no_speed
 from stress_fusion.sensors.checks.verdicts import Verdict, judge
 from stress_fusion.ticks import TICK_HZ
 
@@ -83,7 +78,12 @@ class CrossCheck(ABC):
         if self.factors:
             values = {name: value * self.factors.get(name, 1) for name, value in values.items()}
             values = {name: value for name, value in values.items() if value == value}
-        return self._without_stuck(values, not speed < FORWARD_MPS)
+        return self._without_stuck(values, not abs(speed) < 1)
+
+    def conclude(self) -> None:
+        """Give the verdicts that were waiting for another source, because the drive is over."""
+        self._judge_at = math.inf
+        self._judge()
 
     def has_died(self, name: str) -> bool:
         """Whether a source once worked, and has now been zero for a while."""
@@ -191,7 +191,7 @@ class CrossCheck(ABC):
         self._findings.report(self.quantity, finding)
 
     def _without_stuck(self, values: dict[str, float], moving: bool) -> dict[str, float]:
-        witness = next((name for name, value in values.items() if value), "")
+        witness = next((name for name in values if values[name] and name not in self._useless), "")
         for name, value in list(values.items()):
             watch = self._zeros[name]
             if value:
@@ -220,139 +220,3 @@ class CrossCheck(ABC):
             both = {"ignore": ("speed", "yaw_rate")}
             finding = Finding(name, evidence, settings=both, lasting=False)
         self._findings.report(f"stuck {self.quantity}", finding)
-
-
-class SpeedCheck(CrossCheck):
-    """Finds km/h, mph and knots, a set speed, a speed that is stuck, and -1 for no speed."""
-
-    quantity = words = "speed"
-    limits = watches.SPEED_LIMITS
-    NO_SPEED_TICKS = 5 * TICK_HZ
-
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
-        self._steady: dict[str, watches.SteadySpeedWatch] = defaultdict(watches.SteadySpeedWatch)
-        self._no_speed_ticks: dict[str, int] = defaultdict(int)
-        self._at_minus_one = False
-
-    @property
-    def is_settled(self) -> bool:
-        known = all(watch.varies or watch.is_set_speed for watch in self._steady.values())
-        return super().is_settled and (known or len(self._zeros) < 2) and not self._at_minus_one
-
-    def step(self, values: Mapping[str, float], speed: float = nan) -> dict[str, float]:
-        self._at_minus_one = NO_SPEED in values.values()
-        if self._at_minus_one:
-            values = {x: nan if self._has_no_speed(x, values) else values[x] for x in values}
-        usable = super().step(values)
-        for name, value in values.items():
-            if name != GPS and abs(value) > 0 and self._is_steady(name, value, usable):
-                usable.pop(name, None)
-        return usable
-
-    def _comparison(self, pair: tuple[str, str]) -> Comparison:
-        return SpeedComparison()
-
-    def _verdicts(self, sure: bool) -> dict[str, Verdict]:
-        """A ratio that is no unit's does not tell which of the two is wrong."""
-        verdicts = super()._verdicts(sure)
-        for name, (gain, witness, _) in list(verdicts.items()):
-            stated = self._findings.states_unit(self._channel(witness), self.quantity)
-            if math.isnan(self._factor(gain)) and not stated and self._channel(witness) != GPS:
-                verdicts[name] = Verdict(gain, witness, tied=True)
-                verdicts[witness] = Verdict(1 / gain, name, tied=True)
-        return verdicts
-
-    def _factor(self, gain: float) -> float:
-        return 1 / gain if _unit_of(gain) or _unit_of(1 / gain) else nan
-
-    def _evidence(self, gain: float, witness: str) -> str:
-        as_if = f", as if in {_unit_of(gain)}" if _unit_of(gain) else ""
-        return f"its speed is {gain:.2f} times that of {self._topic(witness)}{as_if}"
-
-    def _is_steady(self, name: str, value: float, usable: Mapping[str, float]) -> bool:
-        watch = self._steady[name]
-        witness = next((other for other in usable if other != name), "")
-        value *= self.factors[name] if self.factors.get(name, nan) > 0 else 1
-        was_frozen = watch.is_frozen
-        watch.add(value, abs(usable.get(witness, nan)))
-        if watch.is_set_speed != (name in self._useless):
-            self._useless ^= {name}
-            self._findings.withdraw("stuck speed", self._channel(name))
-            self._judge()
-        if watch.is_frozen and not was_frozen:
-            evidence = f"its speed stays at one value while that of {self._topic(witness)} ranges "
-            evidence += f"from {watch.low:.1f} to {watch.high:.1f} m/s"
-            evidence += ". It may be a set speed" * watch.is_set_speed
-            self._report_stuck(name, evidence, lasting=watch.is_set_speed)
-        return watch.is_frozen or watch.is_set_speed
-
-    def _has_no_speed(self, name: str, values: Mapping[str, float]) -> bool:
-        """A -1 that follows a standstill could be reversing, unless another source says not."""
-        if values[name] != NO_SPEED:
-            return False
-        witness = next((x for x in values if x != name and values[x] == values[x]), "")
-        seen, ticks = abs(values.get(witness, nan)), self._no_speed_ticks
-        if ticks[name] >= 0:
-            ticks[name] = ticks[name] + 1 if seen > 3 or seen < 0.1 else 0
-        if ticks[name] >= self.NO_SPEED_TICKS and not self._steady[name].has_reversed:
-            evidence = f"its speed is exactly -1 while that of {self._topic(witness)} is {seen:.1f}"
-            report_no_speed(self._findings, self._channel(name), evidence)
-            ticks[name] = -1
-        return ticks[name] < 0
-
-
-class YawRateCheck(CrossCheck):
-    """Finds deg/s, a reversed sign, and a yaw rate that is stuck at zero."""
-
-    quantity, words = "yaw_rate", "yaw rate"
-    limits = watches.YAW_RATE_LIMITS
-    never_stuck = (GPS, "gps_velocity")
-
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
-        self._degrees: dict[str, watches.DegreesWatch] = defaultdict(watches.DegreesWatch)
-
-    @property
-    def is_settled(self) -> bool:
-        known = all(watch.is_plausible or watch.is_proven for watch in self._degrees.values())
-        heard = bool(self._degrees) or self._zeros.keys() <= {GPS, STEERING}
-        return super().is_settled and ((known and heard) or bool(self._pairs))
-
-    def _compare(self, values: Mapping[str, float], speed: float) -> None:
-        super()._compare(values, speed)
-        for name, value in values.items():
-            if value and name not in (GPS, STEERING):
-                watch = self._degrees[name]
-                before = watch.is_suspect, watch.is_proven
-                watch.add(value, standing=abs(speed) < 0.5)
-                if (watch.is_suspect, watch.is_proven) != before:
-                    self._judge_at = 0
-
-    def _verdicts(self, sure: bool) -> dict[str, Verdict]:
-        """Where no other source has shown its unit, a source's own values may."""
-        compared = {name for pair in self._pairs.keys() - self._open.keys() for name in pair}
-        alone = {
-            name: Verdict(1 / DEGREE, "")
-            for name, watch in self._degrees.items()
-            if name not in compared and (watch.is_proven if sure else watch.is_suspect)
-        }
-        return alone | super()._verdicts(sure)
-
-    def _comparison(self, pair: tuple[str, str]) -> Comparison:
-        # Steering is turned into a yaw rate as if for an ordinary car, with a speed in m/s.
-        settle_rad = 0.75 if GPS in pair else 0.12
-        return YawRateComparison(settle_rad, max_gain=6 if STEERING in pair else 2.5)
-
-    def _evidence(self, gain: float, witness: str) -> str:
-        if not witness:
-            return "its yaw rate stays far above what any vehicle reaches in rad/s, as if in deg/s"
-        facts = ["turn the opposite way"] * (gain < 0)
-        if abs(gain) != 1:
-            size = "about 57 times" if abs(gain) > 1 else "about 1/57 of"
-            facts.append(f"are {size} the size{', as if in deg/s' * (abs(gain) > 1)}")
-        return f"its turns match those of {self._topic(witness)}, but {' and '.join(facts)}"
-
-
-def _unit_of(gain: float) -> str:
-    return next((name for times, name in SPEED_UNITS.items() if math.isclose(gain, times)), "")

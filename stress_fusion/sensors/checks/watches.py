@@ -76,7 +76,7 @@ class ZeroWatch:
             self.is_out = True
         patience = GPS_OVERRULE_TICKS if adrift else GPS_LAG_TICKS * (by_gps and self.has_worked)
         if self._ticks >= patience:
-            self.missed = self.missed + seen * TICK_S if moves else 0.0
+            self.missed = self.missed + seen * TICK_S if moves and moving else 0.0
         unproven = by_gps and not self.has_worked
         enough = limits.report_unproven if unproven else limits.report
         self.is_proven |= abs(self.missed) > (limits.report_adrift if adrift else enough)
@@ -132,11 +132,13 @@ class DegreesWatch:
 
     GLITCH_TICKS = 2 * TICK_HZ
     SPIN_RAD = 15.0
+    HARD_MPS2 = 5.0
+    """No drive on a road corners this hard for a third of its time."""
     FINE_RADPS = 0.015
     """In deg/s, a moving gyro is seldom this still."""
 
     def __init__(self) -> None:
-        self._ticks = self._wild = self._fine = self._run = 0
+        self._ticks = self._wild = self._hard = self._fine = self._run = 0
         self._angle_rad = 0.0
         self.is_suspect = self.is_proven = False
 
@@ -146,20 +148,23 @@ class DegreesWatch:
         still = self._fine > max(5 * TICK_HZ, self._ticks / 2)
         return not self.is_suspect and (still or self._ticks > 120 * TICK_HZ)
 
-    def add(self, rate: float, standing: bool) -> None:
-        """Take a tick's yaw rate that is not zero."""
-        if standing and abs(rate) < MAX_YAW_RATE_RADPS:
+    def add(self, rate: float, least_speed: float) -> None:
+        """Take a tick's yaw rate that is not zero, and a speed that is not too high, or NaN."""
+        too_fast = abs(rate) > MAX_YAW_RATE_RADPS
+        if least_speed < 0.15 and not too_fast:
             return
         self._ticks += 1
-        if abs(rate) > MAX_YAW_RATE_RADPS:
-            self._wild, self._run = self._wild + 1, self._run + 1
-            self._angle_rad += rate * TICK_S
-        else:
-            self._fine += abs(rate) < self.FINE_RADPS
-            self._run, self._angle_rad = 0, 0.0
-        if self._wild >= self.GLITCH_TICKS:
-            lasts = self._run >= self.GLITCH_TICKS
-            often = self._wild > max(0.15 * self._ticks, 2 * self.GLITCH_TICKS)
-            spun = lasts and abs(self._angle_rad) > self.SPIN_RAD
-            self.is_proven |= spun or (often and self._wild > 10 * TICK_HZ)
-            self.is_suspect = lasts or often or self.is_proven
+        self._fine += abs(rate) < self.FINE_RADPS
+        self._wild += too_fast
+        self._hard += abs(rate) * least_speed > self.HARD_MPS2
+        self._run = self._run + 1 if too_fast else 0
+        self._angle_rad = self._angle_rad + rate * TICK_S if too_fast else 0.0
+        lasts = self._run >= self.GLITCH_TICKS
+        often = self._wild > max(0.15 * self._ticks, 2 * self.GLITCH_TICKS)
+        self.is_proven = (
+            self.is_proven
+            or (lasts and abs(self._angle_rad) > self.SPIN_RAD)
+            or (often and self._wild > 10 * TICK_HZ)
+            or self._hard > max(0.3 * self._ticks, 12 * TICK_HZ)
+        )
+        self.is_suspect = lasts or often or self.is_proven

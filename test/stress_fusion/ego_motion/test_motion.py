@@ -100,6 +100,32 @@ def test_gps_jitter_at_rest_is_neither_motion_nor_a_turn(hz, noise_m):
     assert np.nansum(abs(motion.yaw_rate_radps)) / 3 < 0.05
 
 
+@pytest.mark.parametrize("creep_mps", [0.5, 1.0, 1.5])
+@pytest.mark.parametrize(("noise_m", "decimals"), [(0.03, 9), (0.05, 5)])
+def test_gps_positions_tell_creeping_from_standing(creep_mps, noise_m, decimals):
+    speeds = [9, creep_mps, creep_mps, 0, 0, 9]
+    trip = Trip(100, lambda t: np.interp(t, [20, 26, 56, 57, 90, 96], speeds), lambda t: 0)
+    fixes = trip.fixes(1, noise_m, longitude=11.0)
+    for _, item, _ in fixes:
+        item.latitude, item.longitude = np.round((item.latitude, item.longitude), decimals).tolist()
+    motion = trip.run("gps: /gps", fixes)
+    assert (motion.speed_mps[3 * 26 : 3 * 56] > 0.15).mean() > 0.9
+    assert (motion.speed_mps[3 * 61 : 3 * 90] == 0).all()
+
+
+@pytest.mark.parametrize("hz", [1, 10])
+def test_a_fix_held_at_a_stop_is_zero_and_one_frozen_at_speed_is_unknown(hz):
+    trip, notes = Trip(50, lambda t: np.interp(t, [30, 32], [12, 0]), lambda t: 0), []
+    fixes = trip.fixes(hz)
+    for _, item, _ in fixes[10 * hz : 20 * hz]:
+        item.latitude, item.longitude = fixes[10 * hz][1].latitude, fixes[10 * hz][1].longitude
+    motion = trip.run("gps: /gps", fixes, notes=notes)
+    assert np.nanmin(motion.speed_mps[: 3 * 30]) > 11
+    assert np.isnan(motion.speed_mps[3 * 14 : 3 * 20]).all()
+    assert (motion.speed_mps[3 * 35 :] == 0).all()
+    assert len(notes) == 1 and "froze at 12.0 m/s" in notes[0]
+
+
 def test_a_leap_of_one_fix_is_neither():
     trip = Trip(30, lambda t: 10, lambda t: 0)
     fixes = trip.fixes()
