@@ -100,8 +100,9 @@ def test_gps_jitter_at_rest_is_neither_motion_nor_a_turn(hz, noise_m):
     assert np.nansum(abs(motion.yaw_rate_radps)) / 3 < 0.05
 
 
-@pytest.mark.parametrize("creep_mps", [0.5, 1.0, 1.5])
-@pytest.mark.parametrize(("noise_m", "decimals"), [(0.03, 9), (0.05, 5)])
+@pytest.mark.parametrize(
+    ("creep_mps", "noise_m", "decimals"), [(0.5, 0.03, 9), (1.5, 0.3, 9), (0.8, 0.05, 5)]
+)
 def test_gps_positions_tell_creeping_from_standing(creep_mps, noise_m, decimals):
     speeds = [9, creep_mps, creep_mps, 0, 0, 9]
     trip = Trip(100, lambda t: np.interp(t, [20, 26, 56, 57, 90, 96], speeds), lambda t: 0)
@@ -109,7 +110,7 @@ def test_gps_positions_tell_creeping_from_standing(creep_mps, noise_m, decimals)
     for _, item, _ in fixes:
         item.latitude, item.longitude = np.round((item.latitude, item.longitude), decimals).tolist()
     motion = trip.run("gps: /gps", fixes)
-    assert (motion.speed_mps[3 * 26 : 3 * 56] > 0.15).mean() > 0.9
+    assert motion.speed_mps[3 * 5 : 3 * 56].min() > 0.15
     assert (motion.speed_mps[3 * 61 : 3 * 90] == 0).all()
 
 
