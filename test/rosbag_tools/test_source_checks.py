@@ -326,6 +326,12 @@ def test_no_real_drive_has_a_finding(recordings):
     assert len(found) == 39 and not any(found.values())
 
 
+def test_nothing_is_withheld_on_a_real_drive_whose_gps_is_far_out_of_step(recordings, model):
+    _, _, scenes = play(recordings / "drives" / "scout" / "12", model)
+    assert {scene.motion.speed_source for scene in scenes[3 * 8 :]} == {"odometry"}
+    assert {scene.motion.yaw_rate_source for scene in scenes[1:]} == {"odometry"}
+
+
 @pytest.mark.parametrize(
     ("drive", "speed", "yaw_rate"), [("10", 3.6, -1), ("22", 1 / 0.44704, DEGREES)]
 )

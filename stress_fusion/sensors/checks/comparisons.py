@@ -61,7 +61,7 @@ class SpeedComparison(Comparison):
             clear = ratio == 1 or SPEED_UNITS.get(ratio) in ("km/h", "mph")
             enough = self.SETTLE_TICKS if clear else self.PATIENCE_TICKS
             self.settled = share > 0.6 and count >= enough
-            suspected = share > 0.6 and count >= self.SUSPECT_TICKS and size > 1.8
+            suspected = share > 0.6 and count >= self.SUSPECT_TICKS and ratio > 1.8
             self.ratio = ratio if self.settled or suspected else None
         self.closed = self.settled and (ratio == 1 or count >= self.CLOSE_TICKS)
 

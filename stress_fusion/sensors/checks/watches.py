@@ -159,7 +159,7 @@ class DegreesWatch:
         self._hard += abs(rate) * least_speed > self.HARD_MPS2
         self._run = self._run + 1 if too_fast else 0
         self._angle_rad = self._angle_rad + rate * TICK_S if too_fast else 0.0
-        lasts = self._run >= self.GLITCH_TICKS
+        lasts = self._run >= self.GLITCH_TICKS and abs(self._angle_rad) > math.tau
         often = self._wild > max(0.15 * self._ticks, 2 * self.GLITCH_TICKS)
         self.is_proven = (
             self.is_proven
