@@ -17,7 +17,8 @@ def cli():
 def short_bags(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bags")
     for seed in range(3):
-        write_bag(simulate_drive(seed, 12), folder / f"drive-{seed}", ("can", "gps"))
+        drive = simulate_drive(seed + 2, 12, ["left_turn"])  # The first does turn in time.
+        write_bag(drive, folder / f"drive-{seed}", ("can", "gps"))
         rows = "start_s,end_s,layer,label\n1,3,goal,left_turn\n5,9,action,stop\n"
         (folder / f"drive-{seed}" / "labels.csv").write_text(rows)
     return folder
