@@ -1,1 +1,1 @@
-"""The options of the ``stress-fusion`` commands. Heavy imports stay inside the functions."""
+"""One module per ``stress-fusion`` command. Heavy imports stay inside the functions."""

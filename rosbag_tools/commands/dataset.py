@@ -1,6 +1,5 @@
 """``stress-fusion dataset``."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,8 +8,7 @@ import typer
 from rosbag_tools.commands import options
 from stress_fusion.errors import StressFusionError
 
-_label_option = partial(typer.Option, rich_help_panel="Labels")
-_split_option = partial(typer.Option, rich_help_panel="Splits")
+_LABELS, _SPLITS = "Labels", "Splits"
 
 
 def dataset(
@@ -25,53 +23,63 @@ def dataset(
     ] = None,
     labels: Annotated[
         list[Path] | None,
-        _label_option(
+        typer.Option(
             metavar="PATH",
             help="The folder that `detect` wrote, or a CSV or ELAN file for each bag in turn. "
             "Without it, the one in each bag's folder.",
+            rich_help_panel=_LABELS,
         ),
     ] = None,
     confirm_drafts: Annotated[
         bool,
-        _label_option(
+        typer.Option(
             "--confirm-drafts",
             help="You have read these bags' untouched drafts, and they are right.",
+            rich_help_panel=_LABELS,
         ),
     ] = False,
     annotated: Annotated[
         list[str] | None,
-        _label_option(
+        typer.Option(
             metavar="LAYER[.LABEL]",
             help="What was looked for, and so is absent where it is not marked. "
             "Without it, what was drafted, and what occurs in these bags' files.",
+            rich_help_panel=_LABELS,
         ),
     ] = None,
     new_label: Annotated[
-        list[str] | None, _label_option(metavar="LAYER.LABEL", help="A label of your own.")
+        list[str] | None,
+        typer.Option(metavar="LAYER.LABEL", help="A label of your own.", rich_help_panel=_LABELS),
     ] = None,
     split: Annotated[
         Literal["train", "validation", "test"] | None,
-        _split_option(help="Put these bags in this split."),
+        typer.Option(help="Put these bags in this split.", rich_help_panel=_SPLITS),
     ] = None,
     split_by: Annotated[
         Literal["recording", "geography"] | None,
-        _split_option(help="Split the whole dataset anew."),
+        typer.Option(help="Split the whole dataset anew.", rich_help_panel=_SPLITS),
     ] = None,
     test: Annotated[
-        float | None, _split_option(min=0, help="Split anew, with this share (0.2).")
+        float | None,
+        typer.Option(min=0, help="Split anew, with this share (0.2).", rich_help_panel=_SPLITS),
     ] = None,
     validation: Annotated[
-        float | None, _split_option(min=0, help="Split anew, with this share (0.15).")
+        float | None,
+        typer.Option(min=0, help="Split anew, with this share (0.15).", rich_help_panel=_SPLITS),
     ] = None,
-    seed: Annotated[int | None, _split_option(help="Split anew, with this seed (0).")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Split anew, with this seed (0).", rich_help_panel=_SPLITS)
+    ] = None,
     split_file: Annotated[
-        Path | None, _split_option(metavar="FILE", help="HDD's split, as JSON.")
+        Path | None,
+        typer.Option(metavar="FILE", help="HDD's split, as JSON.", rich_help_panel=_SPLITS),
     ] = None,
     group: Annotated[
         str | None,
-        _split_option(
+        typer.Option(
             metavar="REGEX",
             help="The part of a bag's name that tells the person or drive. A group is never split.",
+            rich_help_panel=_SPLITS,
         ),
     ] = None,
     rig: options.RigFile = None,

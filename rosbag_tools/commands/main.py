@@ -9,12 +9,16 @@ from typer.core import TyperGroup
 
 from rosbag_tools.commands.bench import bench
 from rosbag_tools.commands.dataset import dataset
-from rosbag_tools.commands.detect import detect, inspect, prepare
+from rosbag_tools.commands.demo import demo
+from rosbag_tools.commands.detect import detect
+from rosbag_tools.commands.evaluate import evaluate
 from rosbag_tools.commands.find import find
 from rosbag_tools.commands.hdd_tables import hdd_tables
 from rosbag_tools.commands.imports import importers
-from rosbag_tools.commands.simulate import demo, simulate
-from rosbag_tools.commands.train import evaluate, train
+from rosbag_tools.commands.inspect import inspect
+from rosbag_tools.commands.prepare import prepare
+from rosbag_tools.commands.simulate import simulate
+from rosbag_tools.commands.train import train
 from stress_fusion.errors import StressFusionError
 
 COMMANDS: dict[str, Callable[..., None] | typer.Typer] = {

@@ -1,4 +1,4 @@
-"""``stress-fusion simulate`` and ``demo``."""
+"""``stress-fusion simulate``."""
 
 from pathlib import Path
 from typing import Annotated
@@ -39,17 +39,6 @@ def simulate(
 
     seeds, names = range(seed, seed + drives), None if scenarios is None else _names(scenarios)
     write_drives(out, seeds, duration, _names(sensors), names, shuffle, render)
-
-
-def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the bag and its results.")] = Path(
-        "stress-fusion-demo"
-    ),
-) -> None:
-    """Simulate a short drive, detect in its pixels and points, and compare with the truth."""
-    from rosbag_tools.simulator.demo import run_demo
-
-    run_demo(out)
 
 
 def _names(text: str) -> list[str]:

@@ -1,0 +1,23 @@
+"""``stress-fusion inspect``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rosbag_tools.commands.options import ModelFolder, MsgFiles, RigFile
+
+
+def inspect(
+    bags: Annotated[list[Path], typer.Argument(metavar="BAG...", show_default=False)],
+    write_rig: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a commented rig to edit; a new file.")
+    ] = None,
+    rig: RigFile = None,
+    model: ModelFolder = None,
+    msg: MsgFiles = None,
+) -> None:
+    """Show a bag's topics, rates and clocks, what each would feed, and what looks wrong."""
+    from rosbag_tools.inspection.batch import inspect_bags
+
+    inspect_bags(bags, model, rig, msg, write_rig, typer.echo)
