@@ -1,5 +1,6 @@
 """Which rig a bag is read with."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from rosbag_tools.bags.parts import bag_name, read_metadata
 from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.rig import Rig, check_topics, discover_rig, load_rig, parse_rig
 from stress_fusion.rig.files import MAX_BYTES
+from stress_fusion.rig.names import says_cabin
+from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.sensors.cameras import faces_outward, unconfirmed_note
 from stress_fusion.sensors.inputs import Inputs
 from stress_fusion.sensors.samples import Array
@@ -33,6 +36,8 @@ def rig_for(
 def named_rig(bag: Bag, rig_file: Path | None, notify: Notify) -> Rig:
     """The rig in a file, checked against the bag; else the one stored with it; else discovery."""
     rig = load_rig(rig_file) if rig_file else stored_rig(bag)
+    if rig and not rig_file:  # A clip of release 0.1.0 stores a guess as if it were confirmed.
+        rig = unconfirmed(rig, says_cabin)
     try:
         for note in check_topics(rig, topic_types(bag)) if rig else ():
             notify(note)
@@ -41,6 +46,16 @@ def named_rig(bag: Bag, rig_file: Path | None, notify: Notify) -> Rig:
         error.args = (f"{bag.path}: {error}",)
         raise
     return confirm_cameras(bag, rig, notify)
+
+
+def unconfirmed(rig: Rig, is_guess: Callable[[str], bool]) -> Rig:
+    """The rig with ``facing: unknown`` for the outside cameras whose topic `is_guess`."""
+    guessed = {
+        name: camera.model_copy(update={"facing": "unknown"})
+        for name, camera in rig.cameras.items()
+        if name in OUTSIDE_CAMERAS and is_guess(camera.topic)
+    }
+    return rig.model_copy(update={"cameras": rig.cameras | guessed})
 
 
 def confirm_cameras(bag: Bag, rig: Rig, notify: Notify) -> Rig:

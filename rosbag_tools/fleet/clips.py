@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.bags.qos import is_static_tf
-from rosbag_tools.bags.rigs import confirm_cameras, stored_rig
+from rosbag_tools.bags.rigs import confirm_cameras, stored_rig, unconfirmed
 from rosbag_tools.fleet.privacy import body_topics, cabin_topics, rig_without
 from rosbag_tools.fleet.search import Hit
 from rosbag_tools.labels.drafts import Draft, digest_of_spans
@@ -14,10 +14,9 @@ from rosbag_tools.labels.truth import LABELS_FILE, FilesWithBags, Labels
 from rosbag_tools.labels.writer import write_labels_csv
 from rosbag_tools.results import Results, read_results
 from rosbag_tools.results.clip_source import METADATA, ClipSource, clip_source
-from stress_fusion.errors import Notify, StressFusionError
+from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.labels import Span
 from stress_fusion.rig import Rig, dump_rig, parse_rig
-from stress_fusion.rig.schema import OUTSIDE_CAMERAS
 from stress_fusion.ticks import SECOND_NS
 
 _DESCRIPTIONS = ("CameraInfo", "AudioInfo")
@@ -32,7 +31,7 @@ def cut_clips(
     margin_s: float = 5.0,
     cabin: bool = False,
     body: bool | None = None,
-    notify: Notify = print,
+    notify: Notify = log_warning,
 ) -> list[Path]:
     """Cut a clip for each hit, and keep those that are there. Raises last, if a bag failed.
 
@@ -143,12 +142,7 @@ def _rig_of(results: Results, bag: Bag, notify: Notify) -> Rig:
     """The rig of a run. In format 1, a camera that was only guessed looks like a confirmed one."""
     rig = parse_rig(results.run.rig)
     if results.run.version == 1 and not stored_rig(bag):
-        guessed = {
-            name: camera.model_copy(update={"facing": "unknown"})
-            for name, camera in rig.cameras.items()
-            if name in OUTSIDE_CAMERAS
-        }
-        rig = rig.model_copy(update={"cameras": rig.cameras | guessed})
+        rig = unconfirmed(rig, lambda _: True)
     return confirm_cameras(bag, rig, notify)
 
 

@@ -11,6 +11,7 @@ from rule_model import write_rule_model
 from short_drive import START_NS, write_drive
 
 from rosbag_tools.bags import Bag, BagWriter, rig_for
+from rosbag_tools.bags.rigs import RIG_MARK
 from rosbag_tools.bags.types import header, message
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.clips import cut_clips
@@ -154,6 +155,12 @@ def test_a_guess_that_release_1_stored_confirms_no_camera(source, tmp_path, mode
 
 
 @pytest.mark.parametrize("cloud", ["/cam0/depth/points", "/drivercam/points"])
+def test_the_rig_in_an_old_clip_confirms_no_cabin_camera(source, tmp_path, model):
+    bag = lone_camera(source, tmp_path / "bag", "/cabincam")
+    (bag / "rig.yaml").write_text(f"{RIG_MARK}\nodometry: /twist\ncameras: {{front: /cabincam}}")
+    assert not any(exports(bag, tmp_path, model)[1])
+
+
 def test_pixels_in_a_cameras_cloud_stay_out_of_clips(source, tmp_path, model, cloud):
     with Bag(source) as bag, BagWriter(tmp_path / "bag") as writer:
         for topic, data, log_ns in bag.records(["/twist"]):
