@@ -154,13 +154,13 @@ def test_a_guess_that_release_1_stored_confirms_no_camera(source, tmp_path, mode
     assert topics_in(clip) == {"/twist"}
 
 
-@pytest.mark.parametrize("cloud", ["/cam0/depth/points", "/drivercam/points"])
 def test_the_rig_in_an_old_clip_confirms_no_cabin_camera(source, tmp_path, model):
     bag = lone_camera(source, tmp_path / "bag", "/cabincam")
     (bag / "rig.yaml").write_text(f"{RIG_MARK}\nodometry: /twist\ncameras: {{front: /cabincam}}")
     assert not any(exports(bag, tmp_path, model)[1])
 
 
+@pytest.mark.parametrize("cloud", ["/cam0/depth/points", "/drivercam/points"])
 def test_pixels_in_a_cameras_cloud_stay_out_of_clips(source, tmp_path, model, cloud):
     with Bag(source) as bag, BagWriter(tmp_path / "bag") as writer:
         for topic, data, log_ns in bag.records(["/twist"]):
