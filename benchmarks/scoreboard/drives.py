@@ -8,19 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from rosbag_tools.importers.csv_log import import_csv
+from rosbag_tools.labels.truth import LABELS_FILE
 from rosbag_tools.labels.writer import write_labels_csv
 from rosbag_tools.tables.writer import write_table
 from stress_fusion.files import atomic_write
-from stress_fusion.labels import Span
+from stress_fusion.labels import UNKNOWN, Span
 from stress_fusion.sensors.samples import Array
+from stress_fusion.training.targets import true_runs
 
-LABELS_FILE = "labels.csv"
 STANDSTILLS_FILE = "standstills.csv"
-RIG_FILE = "rig.yaml"
 STANDING_MPS = 0.15
 CROSSING_S = 4.0
 """A lane change is the time of this length around the crossing of the line."""
-DOUBTFUL = "unknown"
+DOUBTFUL = UNKNOWN
 TURNS = ("left_turn", "right_turn")
 LANE_CHANGES = ("left_lane_change", "right_lane_change")
 
@@ -59,15 +59,12 @@ def read_columns(path: Path) -> Array:
     return np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8")
 
 
-def runs(flags: Array) -> Array:
-    """For each run of true values, its first and its last index."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
-
-
 def standstills(times_s: Array, speeds_mps: Array) -> list[Span]:
     """Each standstill, from its first sample to its last."""
     standing = np.abs(speeds_mps) < STANDING_MPS
-    return [Span(times_s[a], times_s[b], "action", "stop") for a, b in runs(standing)]
+    return [
+        Span(times_s[x.start], times_s[x.stop - 1], "action", "stop") for x in true_runs(standing)
+    ]
 
 
 def crossing(time_s: float, side: str | None) -> Span:

@@ -8,9 +8,11 @@ import numpy as np
 
 import rosbag_tools
 import stress_fusion
-from benchmarks.scoreboard.drives import LABELS_FILE, RIG_FILE, STANDSTILLS_FILE, Drive
+from benchmarks.scoreboard.drives import STANDSTILLS_FILE, Drive
+from rosbag_tools.bags.rigs import RIG_FILE
 from rosbag_tools.detection import detect
 from rosbag_tools.labels.reader import read_labels
+from rosbag_tools.labels.truth import LABELS_FILE
 from stress_fusion.digests import digest_of_files
 from stress_fusion.labels import Span
 from stress_fusion.model import MANIFEST_FILE, Model, load_model

@@ -11,12 +11,12 @@ from benchmarks.scoreboard.drives import (
     crossing,
     import_columns,
     read_columns,
-    runs,
     standstills,
 )
 from benchmarks.scoreboard.headings import yaw_rate
 from stress_fusion.labels import Span
 from stress_fusion.sensors.samples import Array
+from stress_fusion.training.targets import true_runs
 
 UNSEEN = "CHEVROLET_SILVERADO_1500_2020"
 SURE_JUMP_M = 1.3
@@ -53,7 +53,9 @@ def lane_changes(table: Array) -> list[Span]:
             sure = crossed and (assisted[row] or size >= SURE_JUMP_M)
             side = "left" if jumps[row] < 0 else "right"
             found[row] = crossing(times_s[row], side if sure else None)
-    unfinished = [b for a, b in runs(assisted) if not any(a <= row <= b for row in found)]
+    unfinished = [
+        x.stop - 1 for x in true_runs(assisted) if not any(x.start <= row < x.stop for row in found)
+    ]
     return [*found.values(), *(crossing(times_s[row], None) for row in unfinished)]
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.scoreboard.drives import RIG_FILE, Drive, link_bag
+from benchmarks.scoreboard.drives import Drive, link_bag
 from benchmarks.scoreboard.sources.scout import link_with_twist
+from rosbag_tools.bags.rigs import RIG_FILE
 from stress_fusion.files import write_text
 
 RAW_CAN_RIG = Path(__file__).parents[3] / "config/rigs/raw_can.yaml"
