@@ -54,7 +54,6 @@ class ZeroWatch:
 
     def take_motion(self, value: float) -> None:
         """Take a tick in which the source is not zero."""
-        self.has_worked = self.has_worked or value != 0
         self._recent, self._last = (self._last, value), value
         self._can_be_zero = self._can_be_zero or self._moving_ticks > 0
         self._ticks, self._moving_ticks, self.missed = 0, 0, 0.0
