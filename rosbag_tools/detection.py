@@ -12,11 +12,11 @@ import numpy as np
 from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.bags.first_look import checked_rig
-from rosbag_tools.bags.parts import DETECTIONS_FILE
+from rosbag_tools.bags.parts import DETECTIONS_FILE, bag_name
 from rosbag_tools.bags.rigs import named_rig
 from rosbag_tools.importers.opening import open_recording
 from rosbag_tools.labels.drafts import Draft, digest_of_spans
-from rosbag_tools.labels.segments import Segment, segments_for, within
+from rosbag_tools.labels.segments import Segment, read_segments, segments_for, within
 from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
 from rosbag_tools.labels.writer import write_eaf, write_events
 from rosbag_tools.report.corrections import show_corrections
@@ -28,6 +28,7 @@ from rosbag_tools.results.events import row_of
 from rosbag_tools.results.health import count_events, coverage_of, known_stretches, sensor_of
 from rosbag_tools.results.identity import recording_key
 from rosbag_tools.results.odometer import ODOMETER_FILE, Odometer
+from rosbag_tools.results.parts import take_in
 from rosbag_tools.results.run import VIDEO_FILE, RunInfo, Sensor
 from rosbag_tools.results.store import Slot, Store, move_bag
 from rosbag_tools.results.ticks import TICKS_FILE, TickWriter, Trace
@@ -92,7 +93,7 @@ def detect(
 
 def run_job(job: Job, progress: Progress | None = None) -> Results:
     """Bring one recording's results up to date, with the corrections that a person made."""
-    results = _run(job, progress)
+    results = take_in(_run(job, progress), job.slot.of_parts)
     with suppress(StressFusionError):  # `find`, `review` and the fleet page name the file at fault.
         return replace(show_corrections(results), reused=results.reused)
     return results
@@ -102,8 +103,7 @@ def _run(job: Job, progress: Progress | None) -> Results:
     slot, notes = job.slot, list[str]()
     with open_recording(slot.source, job.msg_files) as bag:
         rig = named_rig(bag, job.rig_file, notes.append).with_map(job.map_file)
-        table = Path(named) if (named := slot.source.options.segments) else None
-        segments = within(segments_for(bag.path, bag.name, table, notes.append), bag.duration_s)
+        segments = _segments(slot.source, bag, notes)
         inputs = _inputs_of(job, bag, rig)
         with locked(slot.folder.with_name(slot.key)) as scratch:
             before = slot.existing()
@@ -124,6 +124,21 @@ def _run(job: Job, progress: Progress | None) -> Results:
                     f"Cannot finish {slot.folder}: {error}. Mend that and run again; what is "
                     "finished is kept."
                 ) from error
+
+
+def _segments(source: Source, bag: Bag, notes: list[str]) -> list[Segment]:
+    """With those that are given for a later part, in that part's own time."""
+    table = Path(named) if (named := source.options.segments) else None
+    segments = segments_for(bag.path, bag.name, table, notes.append)
+    for part in source.later_parts:
+        own = [] if table else segments_for(part, bag_name(part), None, notes.append)
+        with suppress(StressFusionError):  # A table that names no recordings is the whole's.
+            own = read_segments(table, bag_name(part), is_shared=True) if table else own
+        if own:
+            with Bag(part) as later:
+                by_s = (later.start_ns - bag.start_ns) / SECOND_NS
+            segments += [x._replace(start_s=x.start_s + by_s, end_s=x.end_s + by_s) for x in own]
+    return within(segments, bag.duration_s)
 
 
 def model_digest(model: Model) -> str:

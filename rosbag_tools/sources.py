@@ -25,7 +25,7 @@ _OTHER_SENSORS = (
 PHONE_FILE = re.compile(rf"({_SENSORS}|heartrate|metadata|meta/time)\.csv", re.IGNORECASE)
 """What is read of an export from phyphox or Sensor Logger."""
 _MOTION_FILES = ("Location.csv", "Gyroscope.csv")
-_BAG_FILE = re.compile(r"\.(mcap|db3|bag)\b[^/]*$")
+_BAG_FILE = re.compile(r"\.(mcap|db3|bag)\b[^/]*$", re.IGNORECASE)
 _SENSOR_FILE = re.compile(rf"(.*?)({_SENSORS}|{_OTHER_SENSORS})(uncalibrated)?\.csv", re.IGNORECASE)
 
 
@@ -59,9 +59,9 @@ class Source:
     """Where a recording is, and how it is read. `importers.opening.open_recording` opens it."""
 
     path: Path
-    """The bag, or else the first log. The recording has its name."""
+    """The bag, its first part, or else the first log. The recording has its name."""
     others: tuple[Path, ...] = ()
-    """Logs that were given along with it."""
+    """The later parts of a split bag that has no folder of its own, and logs that go with it."""
     options: LogOptions = field(default_factory=LogOptions)
 
     @classmethod
@@ -74,6 +74,15 @@ class Source:
         """All of its paths, with the table or track of the same name that lies beside a video."""
         given = [file for path in (self.path, *self.others) for file in files_in(path)]
         return list(dict.fromkeys(x for path in given for x in (path, *beside_video(path))))
+
+    @property
+    def later_parts(self) -> list[Path]:
+        """Those of `others` that are bag files."""
+        return [path for path in self.others if _BAG_FILE.search(path.name) and not is_log(path)]
+
+    def by_part(self) -> list["Source"]:
+        """Each part of a split bag as a recording of its own."""
+        return list(map(Source, (self.path, *self.later_parts))) if self.later_parts else [self]
 
     def along_with(
         self,

@@ -2,7 +2,7 @@
 
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -45,8 +45,8 @@ class Topic:
 class Bag:
     """An MCAP, sqlite3 or ROS 1 bag: a folder or one file. Use it as a context manager.
 
-    `notes` says what had to be left out, and grows as damage is met while reading. `added` are
-    bag files with further topics of the same recording.
+    `notes` says what had to be left out, and grows as damage is met while reading. `later_parts`
+    continue a bag file, and `added` are bag files with further topics of the same recording.
     """
 
     def __init__(
@@ -54,12 +54,13 @@ class Bag:
         path: Path | str,
         msg_files: Iterable[Path | str] | None = (),
         *,
+        later_parts: Sequence[Path] = (),
         added: Iterable[Path] = (),
     ) -> None:
         path = Path(path)
         self.path = path.parent if path.name == "metadata.yaml" else path
         self.name = bag_name(self.path)
-        self.files, self._notes, listed = files_of(self.path)
+        self.files, self._notes, listed = files_of(self.path, later_parts)
         self.files += added
         self.origins: list[str] = []
         """For a recording that is converted from logs, which file or column was taken for what."""

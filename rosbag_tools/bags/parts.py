@@ -1,7 +1,9 @@
 """Which files in a folder are the parts of one recording."""
 
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import lru_cache
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -88,11 +90,7 @@ def recordings_in(folder: Path, metadata: Metadata) -> tuple[list[Path], list[li
     listed = {file for file in files if formats.get(bag_name(file)) == _place(file).series}
     if len(listed) == len(files):
         return files, []
-    groups = [
-        group
-        for _, series in groupby(files, lambda file: _place(file).series)
-        for group in _split_by_time(list(series))
-    ]
+    groups = by_split_bag(files)
     own = [group for group in groups if listed.intersection(group)]
     if not own:
         own = [group for group in groups if len(group) > 1 or len(groups) == 1]
@@ -101,12 +99,18 @@ def recordings_in(folder: Path, metadata: Metadata) -> tuple[list[Path], list[li
     return list(parts), [group for group in groups if group[0] not in parts]
 
 
-def files_of(path: Path) -> tuple[list[Path], list[str], Metadata]:
-    """The files of the bag at a path, notes on what else it should or does hold, and metadata."""
+def by_split_bag(files: Iterable[Path]) -> list[list[Path]]:
+    """Bag files of one folder as recordings, each with its parts in order."""
+    by_name = groupby(sorted(files, key=_place), lambda file: _place(file).series)
+    return [group for _, series in by_name for group in _split_by_time(list(series))]
+
+
+def files_of(path: Path, later: Sequence[Path] = ()) -> tuple[list[Path], list[str], Metadata]:
+    """The files of a bag and its `later` parts, notes on what is missing, and its metadata."""
     if not path.exists():
         raise StressFusionError(f"{path} does not exist.")
     if not path.is_dir():
-        return [path], [], Metadata({}, {})
+        return [path, *later], _gaps([path, *later]), Metadata({}, {})
     metadata = read_metadata(path)
     files, others = recordings_in(path, metadata)
     names = ", ".join(group[0].name for group in others[:8])
@@ -121,12 +125,15 @@ def files_of(path: Path) -> tuple[list[Path], list[str], Metadata]:
         for name, file in metadata.files.items()
         if name in missing and len(missing) < len(metadata.files)
     ]
-    notes += [
+    return files, notes or _gaps(files), metadata
+
+
+def _gaps(files: Sequence[Path]) -> list[str]:
+    return [
         f"A part is missing between {earlier.name} and {later.name}."
         for earlier, later in pairwise(files)
-        if _place(later).number > _place(earlier).number + 1 and not notes
+        if _place(later).number > _place(earlier).number + 1
     ]
-    return files, notes, metadata
 
 
 def _place(file: Path) -> _Place:
@@ -143,7 +150,8 @@ def _split_by_time(series: list[Path]) -> list[list[Path]]:
     previous = None
     for file in series:
         # A file that cannot be read, like the empty one that a power failure leaves, stays.
-        if len(series) > 1 and (span := _span_ns(file)):
+        stat = file.stat()
+        if len(series) > 1 and (span := _span_ns(file.absolute(), stat.st_size, stat.st_mtime_ns)):
             current = _place(file).number, *span
             if previous and not _follows(previous, current):
                 groups.append([])
@@ -161,7 +169,8 @@ def _follows(earlier: tuple[int, int, int], later: tuple[int, int, int]) -> bool
     return is_later and -SECOND_NS <= next_start_ns - end_ns <= MAX_PAUSE_NS + lost_ns
 
 
-def _span_ns(file: Path) -> tuple[int, int] | None:
+@lru_cache(1 << 16)
+def _span_ns(file: Path, *_version: int) -> tuple[int, int] | None:
     with closing(Copies()) as copies:
         try:
             part = open_part(file, copies)

@@ -4,16 +4,19 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rosbag_tools.bags.parts import read_metadata, recordings_in
-from stress_fusion.errors import Notify, StressFusionError, log_warning
+from stress_fusion.errors import StressFusionError
 
 
-def find_bags(paths: Iterable[Path | str], notify: Notify = log_warning) -> list[Path]:
-    """The bags that these paths are, or hold at any depth, each once."""
+def find_bags(paths: Iterable[Path | str]) -> list[Path]:
+    """The bags that these paths are, or hold at any depth, each once.
+
+    A split bag that no folder stands for is given as its files, which `find_recordings` joins.
+    """
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
         if not path.exists():
             raise StressFusionError(f"{path} does not exist.")
-        bags = _bags_in(path, set(), notify) if path.is_dir() else [path]
+        bags = _bags_in(path, set()) if path.is_dir() else [path]
         if not bags:
             raise StressFusionError(f"{path} is not a bag: it holds no .mcap, .db3 or .bag file.")
         for bag in bags:
@@ -21,7 +24,7 @@ def find_bags(paths: Iterable[Path | str], notify: Notify = log_warning) -> list
     return list(found.values())
 
 
-def _bags_in(folder: Path, seen: set[Path], notify: Notify) -> list[Path]:
+def _bags_in(folder: Path, seen: set[Path]) -> list[Path]:
     if folder.resolve() in seen:
         return []
     seen.add(folder.resolve())
@@ -31,14 +34,8 @@ def _bags_in(folder: Path, seen: set[Path], notify: Notify) -> list[Path]:
         bag
         for child in sorted(folder.iterdir())
         if child.is_dir() and not child.name.startswith(".") and child.name != "lost+found"
-        for bag in _bags_in(child, seen, notify)
+        for bag in _bags_in(child, seen)
     ]
-    for parts in others:
-        if len(parts) > 1:
-            notify(
-                f"{parts[0]} to {parts[-1].name} are one split recording among others, so each "
-                "part is read alone. Move them into a folder of their own to read them as one."
-            )
     loose = sorted(file for parts in others for file in parts)
     if len(own) == 1 and below and not metadata.files:
         return own + below  # One bag file among folders of bags.

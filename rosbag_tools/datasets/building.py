@@ -9,6 +9,7 @@ from rosbag_tools.datasets import hdd_arrays
 from rosbag_tools.datasets.candidates import Candidate, candidates
 from rosbag_tools.datasets.encoding import Job, encode
 from rosbag_tools.datasets.labelling import by_layer, joined, named_classes
+from rosbag_tools.datasets.parts import take_in_parts
 from rosbag_tools.datasets.request import Request
 from rosbag_tools.datasets.splits import Splitting, assign_splits
 from rosbag_tools.fleet.runner import run_jobs
@@ -46,6 +47,7 @@ def build(paths: Sequence[Path], request: Request, notify: Notify) -> list[str]:
             notify(f"[{number}/{len(jobs)}] {name}: {status}")
             for note in notes:
                 notify(f"{name}: {note}")
+            take_in_parts(outcome.job, request.out, notify)
         _split(dataset.list_recordings(request.out), request)
     return sorted(failures)
 

@@ -50,6 +50,9 @@ def candidates(
     """Each recording's path, with a function that reads it, and may raise."""
     arrays = [path for path in paths if hdd_arrays.is_benchmark(path)]
     bags = find_recordings(path for path in paths if path not in arrays)
+    parts = [part for bag in bags for part in bag.by_part()]
+    if len(parts) == sum(map(Path.is_file, request.label_files)):
+        bags = parts
     finder = LabelFinder(request.label_files, [bag.path for bag in bags], request.layers)
     msg_files = tuple(file.resolve() for file in request.msg_files)
     definitions = tuple(digest_of_files([path]) for path in msg_files_in(msg_files))

@@ -56,13 +56,17 @@ class LabelFinder:
     def as_detected(self, sources: Sequence[Source]) -> list[Source]:
         """The recordings, with the options and further logs that `detect` was given for them."""
         found = []
-        for source in sources:
+        for source in (item for whole in sources for item in self._apart_if_detected_so(whole)):
             if run := self._runs.get(str(source.path.resolve())):
                 others = max(source.others, run.source.others, key=len)
                 source = replace(source, others=others, options=run.options)
             found.append(source)
         taken = {path.resolve() for source in found for path in source.others}
         return [source for source in found if source.path.resolve() not in taken]
+
+    def _apart_if_detected_so(self, source: Source) -> list[Source]:
+        is_apart = any(str(part.resolve()) in self._runs for part in source.later_parts)
+        return source.by_part() if is_apart else [source]
 
     def run_on(self, source: Source, key: str) -> RunInfo | None:
         """The run of `detect` on a recording, if the labels come with one."""

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from rosbag_tools.export.content import Content, Row
 from rosbag_tools.importers.opening import open_recording
+from rosbag_tools.importers.search import find_recordings
 from rosbag_tools.report.pictures import outward_front_camera
 from rosbag_tools.report.video import video_frames, write_frames
 from rosbag_tools.results.identity import ends_of, recording_key
+from rosbag_tools.sources import Source
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.ticks import SECOND_NS
 
@@ -24,14 +26,11 @@ def write_videos(
     if not content.source:
         notify(f"{name} has no front camera, and so no videos.")
         return
-    key = ""
-    with suppress(StressFusionError, OSError):
-        key = recording_key(content.source)
-    if content.key not in (key, ends_of(key)):
+    if not (source := _recording(content.source, content.key)):
         raise StressFusionError(
             f"Its video is in {content.source.path}, which has moved or changed."
         )
-    with open_recording(content.source) as bag:
+    with open_recording(source) as bag:
         if not (camera := outward_front_camera(content.rig(bag))):
             notify(f"{name} has no front camera that is known to face outward, and so no videos.")
             return
@@ -50,3 +49,16 @@ def write_videos(
                 out / path, ((x.time_ms - first.time_ms, x.rgb) for x in chain([first], frames))
             )
             row |= {"video": path.as_posix(), "video_start_s": first.time_ms / 1000}
+
+
+def _recording(source: Source, key: str) -> Source | None:
+    """The recording with this key. A dataset names only the first of several files."""
+
+    def fits(item: Source) -> bool:
+        return item.path == source.path and key in (found := recording_key(item), ends_of(found))
+
+    with suppress(StressFusionError, OSError):
+        if fits(source):
+            return source
+        return next(filter(fits, find_recordings([source.path.parent])), None)
+    return None

@@ -14,6 +14,7 @@ from rosbag_tools.report.console import plain_console, progress_bars
 from rosbag_tools.report.fleet import write_fleet_page
 from rosbag_tools.report.terminal import print_line, print_summary
 from rosbag_tools.results.identity import recording_key
+from rosbag_tools.results.parts import PARTS_FOLDER
 from rosbag_tools.results.store import Store
 from rosbag_tools.sources import LogOptions, Source
 from stress_fusion.errors import Notify, StressFusionError
@@ -106,6 +107,9 @@ def run_batch(
             else:
                 show = print_summary if alone else print_line
                 show(console, replace(results, folder=out_dir / results.folder.name), job.video)
+                if names := ", ".join(folder.name for folder in job.slot.of_parts):
+                    kept = out_dir / results.folder.name / PARTS_FOLDER
+                    console.print(f"It now has the corrections of {names}, which moved to {kept}.")
     errors = [failures[bag] for bag in sorted(failures)]
     try:
         outcomes = {job.slot.bag: failures.get(job.slot.bag, "") for job in jobs}

@@ -19,9 +19,9 @@ from stress_fusion.rig import dump_rig
 def open_recording(source: Source | Path | str, msg_files: Iterable[Path | str] | None = ()) -> Bag:
     """Logs are converted into the temporary folder until it is closed, never beside themselves."""
     source = Source.of(source)
-    if is_log(source.path) or source.others or source.options.wearables:
+    if any(map(is_log, (source.path, *source.others))) or source.options.wearables:
         return _WithLogs(source, msg_files)
-    return Bag(source.path, msg_files)
+    return Bag(source.path, msg_files, later_parts=source.later_parts)
 
 
 def front_video(source: Source) -> Seek | None:
@@ -50,7 +50,7 @@ class _WithLogs(Bag):
             if further or source.options.wearables:
                 added = [Path(folder) / "added.mcap"]
                 _write_addition(added[0], further, main, source, notes.append)
-            super().__init__(main, msg_files, added=added)
+            super().__init__(main, msg_files, later_parts=source.later_parts, added=added)
             self._cleanup = stack.pop_all()
         files += wearable_files(source.options)
         self.path, self.name, self.files = source.path, bag_name(source.path), files
@@ -69,7 +69,7 @@ def _write_addition(
     """Write what was logged while a bag ran, with the rig entries that read it."""
     from rosbag_tools.importers.wearables import wearable_feeds
 
-    with Bag(path) as bag:
+    with Bag(path, later_parts=source.later_parts) as bag:
         start_ns, end_ns = bag.start_ns, bag.end_ns
     if source.options.wearables:
         feeds = feeds + wearable_feeds(source.options, start_ns, end_ns, notify)

@@ -6,8 +6,8 @@ from itertools import groupby
 from pathlib import Path
 
 from rosbag_tools.bags import find_bags
-from rosbag_tools.bags.parts import DETECTIONS_FILE
-from rosbag_tools.labels.truth import is_label_file
+from rosbag_tools.bags.parts import DETECTIONS_FILE, by_split_bag
+from rosbag_tools.labels.truth import FilesWithBags, is_label_file
 from rosbag_tools.sources import (
     LogOptions,
     Source,
@@ -43,14 +43,11 @@ def find_recordings(
     logs = [path for key, path in found.items() if is_log(path) and key not in beside]
     if not logs and options != LogOptions():
         on_error(StressFusionError("The options for videos and tables do not apply to a bag."))
-    drives = {
-        first: others for first, *others in ([logs] if options.join and logs else _drives(logs))
-    }
-    return [
-        Source(path, tuple(drives[path]), options) if path in drives else Source(path)
-        for path in found.values()
-        if path in drives or not is_log(path)
-    ]
+    drives = [logs] if options.join and logs else _drives(logs)
+    sources = {first: Source(first, tuple(others), options) for first, *others in drives}
+    bags = _joined_bags([path for path in found.values() if not is_log(path)])
+    sources |= {first: Source(first, tuple(others)) for first, *others in bags}
+    return [sources[path] for path in found.values() if path in sources]
 
 
 def _recordings_at(path: Path) -> list[Path]:
@@ -75,6 +72,22 @@ def _logs_in(folder: Path) -> Iterator[Path]:
                 yield path
             elif path.is_dir() and not path.is_symlink():
                 yield from _logs_in(path)
+
+
+def _joined_bags(bags: Sequence[Path]) -> Iterator[list[Path]]:
+    """The parts of each bag. Where a part has its own label file, each is a recording."""
+    label_files = FilesWithBags()
+
+    def is_labelled(part: Path) -> bool:
+        with suppress(StressFusionError):  # It has several, which is said when they are read.
+            return bool(label_files.find(part))
+        return True
+
+    yield from ([path] for path in bags if not path.is_file())
+    for _, files in groupby(sorted(filter(Path.is_file, bags), key=_folder), _folder):
+        for parts in by_split_bag(files):
+            is_joined = len(parts) == 1 or not any(map(is_labelled, parts))
+            yield from [parts] if is_joined else ([part] for part in parts)
 
 
 def _drives(logs: Sequence[Path]) -> Iterator[list[Path]]:

@@ -1,6 +1,6 @@
 """Saving a review, along with the label files that must agree with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rosbag_tools.labels.drafts import digest_of_spans
@@ -11,24 +11,26 @@ from rosbag_tools.labels.writer import write_eaf, write_reviewed_events
 from rosbag_tools.results.recording import Results, read_results
 from rosbag_tools.results.review_file import REVIEW_FILE, write_review
 from rosbag_tools.results.rewriting import digest_or_none, rewrite
-from rosbag_tools.results.run import RUN_FILE, VIDEO_FILE
+from rosbag_tools.results.run import RUN_FILE, VIDEO_FILE, RunInfo
 from stress_fusion.files import locked, sync
 
 
 def save_edit(folder: Path, remove: Sequence[Mark], add: Sequence[Mark]) -> None:
     """Apply an edit to the review as it now stands. Raises `ConflictError` if it does not fit."""
-    with locked(folder / RUN_FILE) as scratch:
-        read_as, results = _digests(folder), read_results(folder)
-        review = results.review(FilesWithBags()).edited(remove, add, results.run.event_counts)
-        _save(results, review, scratch, read_as)
+    change_review(folder, lambda review, run: review.edited(remove, add, run.event_counts))
 
 
 def update_label_files(folder: Path) -> None:
     """Bring a review's files up to date, as after a new run or an edit in another program."""
     if (folder / REVIEW_FILE).exists():
-        with locked(folder / RUN_FILE) as scratch:
-            read_as, results = _digests(folder), read_results(folder)
-            _save(results, results.review(FilesWithBags()), scratch, read_as)
+        change_review(folder, lambda review, _: review)
+
+
+def change_review(folder: Path, change: Callable[[Review, RunInfo], Review]) -> None:
+    """Save what a function makes of the review as it now stands."""
+    with locked(folder / RUN_FILE) as scratch:
+        read_as, results = _digests(folder), read_results(folder)
+        _save(results, change(results.review(FilesWithBags()), results.run), scratch, read_as)
 
 
 def _digests(folder: Path) -> dict[str, str | None]:

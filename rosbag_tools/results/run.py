@@ -82,7 +82,7 @@ class RunInfo:
     link: str = ""
     """The symbolic link by which the bag was named, if it was. Its labels may lie beside that."""
     others: list[str] = field(default_factory=list)
-    """The logs that were given along with it."""
+    """Its later parts, and the logs that were given along with it."""
     options: LogOptions = field(default_factory=LogOptions)
     rewritten: dict[str, list[str]] = field(default_factory=dict)
     """The digests that files have had since we wrote them again, with a person's corrections."""

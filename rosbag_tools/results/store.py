@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rosbag_tools.bags.parts import DETECTIONS_FILE, bag_name, storage_files
 from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
-from rosbag_tools.results.identity import RecordingIndex
+from rosbag_tools.results.identity import RecordingIndex, recording_key
 from rosbag_tools.results.recording import Results, by_recording, read_results
 from rosbag_tools.results.rewriting import is_ours, numbered_names
 from rosbag_tools.results.run import RUN_FILE, RunInfo, read_run
@@ -31,6 +31,8 @@ class Slot(NamedTuple):
     source: Source
     key: str
     folder: Path
+    of_parts: tuple[Path, ...] = ()
+    """The other folders with results of single parts of a split bag."""
 
     @property
     def bag(self) -> Path:
@@ -103,7 +105,10 @@ class Store:
         slot = Slot(source, key, self._out_dir / bag_name(source.path))
         folder = self._folders.get(key, bag) or _free(slot, slot.folder, self._taken)
         self._taken.add(folder.name.casefold())
-        return slot._replace(folder=folder)
+        parts = source.by_part() if source.later_parts and self._names else []
+        found = (self._folders.get(recording_key(part), part) for part in parts)
+        of_parts = dict.fromkeys(item for item in found if item and item != folder)
+        return slot._replace(folder=folder, of_parts=tuple(of_parts))
 
     @classmethod
     def open(cls, out_dir: Path) -> "Store":

@@ -61,13 +61,6 @@ def test_a_split_drive_beside_a_whole_one(tmp_path):
     assert speeds(Bag(tmp_path)) == list(range(10))
 
 
-def test_two_split_drives_in_one_folder_are_explained(tmp_path):
-    files, notes = write_series(tmp_path, [0, 5, DAY, DAY + 5]), []
-    assert find_bags([tmp_path], notes.append) == files
-    assert len(notes) == 2
-    assert "log_2.mcap to log_3.mcap are one split recording" in notes[1]
-
-
 def test_bags_inside_another_bags_folder_are_found(tmp_path):
     outer = write_ros2(tmp_path / "outer", drive(3))
     inner = write_ros2(outer / "inner", drive(3, DAY))
