@@ -1,16 +1,35 @@
-"""A progress bar for any long loop, in the commands that ask for one."""
+"""The terminal, and a progress bar for any long loop in the commands that ask for one."""
 
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from operator import length_hint
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress, ProgressColumn
 
 Item = TypeVar("Item")
 
 PATIENCE_S = 1.0
 _terminal: ContextVar["_Terminal | None"] = ContextVar("terminal", default=None)
+
+
+def plain_console(*, wrap: bool = False) -> "Console":
+    """Prints people's names and paths as they are. Unless `wrap`, it never breaks a line."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=not wrap)
+
+
+def progress_bars(console: "Console", *extra_columns: "ProgressColumn") -> "Progress":
+    """Bars that vanish at the end, and stay out of a log file."""
+    from rich.progress import Progress
+
+    columns = (*Progress.get_default_columns(), *extra_columns)
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
 class _Terminal(ExitStack):
@@ -27,11 +46,7 @@ class _Terminal(ExitStack):
                 break
         else:
             return
-        from rich.console import Console
-        from rich.progress import Progress
-
-        console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+        bar = progress_bars(plain_console())
         self.is_taken = True
         try:
             yield from self.enter_context(bar).track(items, total or None, done, None, description)

@@ -1,8 +1,12 @@
 """What the pipeline says about a tick."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
+
+MOTION_SIGNALS = ("speed", "yaw_rate", "measured_yaw_rate", "video_motion")
+"""A measured yaw rate is from neither GPS nor video. Video tells standing from moving."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,13 @@ class Motion:
     def any_speed_mps(self) -> float:
         """The speed, or else the rough one."""
         return self.rough_speed_mps if math.isnan(self.speed_mps) else self.speed_mps
+
+
+def motion_signals(motion: Motion, has_yaw_rate: bool) -> Iterator[str]:
+    """Those of `MOTION_SIGNALS` that are known."""
+    is_measured = has_yaw_rate and motion.yaw_rate_source not in ("gps", "camera")
+    speeds = math.isfinite(motion.speed_mps), math.isfinite(motion.rough_speed_mps)
+    return compress(MOTION_SIGNALS, (speeds[0], has_yaw_rate, is_measured, speeds[1]))
 
 
 @dataclass(frozen=True)

@@ -104,8 +104,8 @@ def dataset(
     from rosbag_tools.datasets.splits import Splitting
     from rosbag_tools.datasets.summary import summary
     from rosbag_tools.labels.reader import with_new_labels
-    from rosbag_tools.report.console import plain_console
     from stress_fusion.labels import LAYERS
+    from stress_fusion.progress import plain_console
     from stress_fusion.runtime import Runtime
     from stress_fusion.training.dataset import list_recordings
     from stress_fusion.training.planning import base_model, wanted_encoders

@@ -45,8 +45,8 @@ def train(
         chosen = chosen.model_copy(update={"base": str(base)})
 
     from rosbag_tools.report.comparison import beside_base
-    from rosbag_tools.report.console import plain_console
     from rosbag_tools.report.training_progress import training_display
+    from stress_fusion.progress import plain_console
     from stress_fusion.training import trainer
     from stress_fusion.training.evaluation.comparison import Comparison
 

@@ -10,7 +10,6 @@ from rich.progress import TimeElapsedColumn
 from rosbag_tools.detection import Job, run_job
 from rosbag_tools.fleet.runner import core_count, run_jobs
 from rosbag_tools.importers.search import find_recordings
-from rosbag_tools.report.console import plain_console, progress_bars
 from rosbag_tools.report.fleet import write_fleet_page
 from rosbag_tools.report.terminal import print_line, print_summary
 from rosbag_tools.results.identity import recording_key
@@ -19,6 +18,7 @@ from rosbag_tools.results.store import Store
 from rosbag_tools.sources import LogOptions, Source
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.model import load_model
+from stress_fusion.progress import plain_console, progress_bars
 from stress_fusion.roads.cache import checked_map
 from stress_fusion.runtime import Runtime
 

@@ -15,12 +15,13 @@ from stress_fusion.encoders.registry import (
     build_encoders,
 )
 from stress_fusion.errors import Notify, StressFusionError
-from stress_fusion.inference.observer import FRONT_CAMERA, MOTION_SIGNALS, Observer
+from stress_fusion.inference.observer import FRONT_CAMERA, Observer
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.pipeline import FeaturePipeline, encoders_for
 from stress_fusion.rig import Rig
 from stress_fusion.rig.findings import Findings
 from stress_fusion.rig.schema import OUTSIDE_CAMERAS
+from stress_fusion.scene import MOTION_SIGNALS
 from stress_fusion.sensors.samples import Boxes, Cloud, Frame, Samples
 from stress_fusion.ticks import SECOND_NS
 

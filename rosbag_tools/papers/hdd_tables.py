@@ -12,7 +12,6 @@ from rosbag_tools.datasets.building import build
 from rosbag_tools.datasets.request import Request
 from rosbag_tools.datasets.splits import Splitting
 from rosbag_tools.fleet.runner import run_jobs
-from rosbag_tools.report.console import plain_console
 from rosbag_tools.report.score_tables import percent, plain_table, total_duration
 from rosbag_tools.report.training_progress import training_display
 from rosbag_tools.simulator.drive import simulate_drive
@@ -24,6 +23,7 @@ from stress_fusion.files import locked, write_text
 from stress_fusion.labels import LAYERS
 from stress_fusion.model import Model, load_model
 from stress_fusion.papers.hdd.pixel_grid import SMALL_BACKBONE
+from stress_fusion.progress import plain_console
 from stress_fusion.training.evaluation.evaluate import of_split
 from stress_fusion.training.evaluation.metrics import LayerScore, mean, score
 from stress_fusion.training.evaluation.predictions import predict

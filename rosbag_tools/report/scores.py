@@ -12,11 +12,11 @@ import numpy as np
 from rich.console import RenderableType
 
 from rosbag_tools.report import comparison
-from rosbag_tools.report.console import plain_console
 from rosbag_tools.report.page import render_page
 from rosbag_tools.report.score_tables import percent, plain_table, total_duration
 from stress_fusion.errors import StressFusionError
 from stress_fusion.files import write_text
+from stress_fusion.progress import plain_console
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.evaluation.evaluate import Evaluation
 from stress_fusion.training.evaluation.metrics import LayerScore

@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.progress import MofNCompleteColumn, TaskID
 
-from rosbag_tools.report.console import plain_console, progress_bars
+from stress_fusion.progress import plain_console, progress_bars
 from stress_fusion.training import loop
 
 _LOG_EVERY_S = 60

@@ -11,9 +11,8 @@ from typing import TextIO
 import numpy as np
 
 from rosbag_tools.tables.reader import read_table
-from stress_fusion.inference.observer import motion_signals
 from stress_fusion.labels import LAYERS
-from stress_fusion.scene import Scene
+from stress_fusion.scene import Scene, motion_signals
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import SECOND_NS
 

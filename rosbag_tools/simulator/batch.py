@@ -6,11 +6,11 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from rosbag_tools.report.console import plain_console, progress_bars
 from rosbag_tools.simulator.drive import simulate_drive
 from rosbag_tools.simulator.record import write_bag
 from rosbag_tools.simulator.unrendered import write_unrendered
 from stress_fusion.errors import StressFusionError
+from stress_fusion.progress import plain_console, progress_bars
 from stress_fusion.training.dataset import is_unfinished, recording_folder, writing_dataset
 
 MAX_DURATION_S = 4 * 3600

@@ -6,7 +6,6 @@ from pathlib import Path
 from rosbag_tools.detection import detect
 from rosbag_tools.fleet.runner import core_count
 from rosbag_tools.labels.reader import EventRow
-from rosbag_tools.report.console import plain_console, progress_bars
 from rosbag_tools.report.drive import REPORT_FILE
 from rosbag_tools.report.terminal import print_table
 from rosbag_tools.simulator.drive import simulate_drive
@@ -14,6 +13,7 @@ from rosbag_tools.simulator.record import write_bag
 from rosbag_tools.simulator.scenarios import DEMO, DEMO_SEED
 from stress_fusion.labels import Span
 from stress_fusion.model import load_model
+from stress_fusion.progress import plain_console, progress_bars
 from stress_fusion.runtime import Runtime
 from stress_fusion.training.evaluation.metrics import pair_events
 

@@ -1,9 +1,8 @@
 """From the encoders' features to what the networks read, in the vehicle and in training."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from stress_fusion.model.manifest import (
 from stress_fusion.rig.findings import Findings
 from stress_fusion.roads.ahead import road_ahead
 from stress_fusion.roads.follower import Match, RoadFollower
-from stress_fusion.scene import Motion
+from stress_fusion.scene import Motion, motion_signals
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import MAX_AGE_TICKS, SECOND_NS, TICK_S, tick_time_ns
 from stress_fusion.tracking import detections, perception, tokens
@@ -34,8 +33,6 @@ from stress_fusion.tracking.geometry import PlanarMotion, PredictedPath
 from stress_fusion.tracking.tracker import Tracker
 
 FRONT_CAMERA = "camera"
-MOTION_SIGNALS = ("speed", "yaw_rate", "measured_yaw_rate", "video_motion")
-"""A measured yaw rate is from neither GPS nor video. Video tells standing from moving."""
 _CAMERAS = {FRONT_CAMERA: "front", "camera_left": "left", "camera_right": "right"}
 _SEEING = (*_CAMERAS, *PERCEPTION_ENCODERS)
 _ABSURD = 1e9
@@ -214,13 +211,6 @@ class Observer:
             found = detections.fuse_with_clusters(found, clusters)
         self.tracker.step(travel, self._path, found, front, FRONT_CAMERA in new)
         return tokens.space_token(self._path, grid, camera=bool(front) or TRAFFIC_LIGHTS in held)
-
-
-def motion_signals(motion: Motion, has_yaw_rate: bool) -> Iterator[str]:
-    """Those of `MOTION_SIGNALS` that are known."""
-    is_measured = has_yaw_rate and motion.yaw_rate_source not in ("gps", "camera")
-    speeds = math.isfinite(motion.speed_mps), math.isfinite(motion.rough_speed_mps)
-    return compress(MOTION_SIGNALS, (speeds[0], has_yaw_rate, is_measured, speeds[1]))
 
 
 def _speed_to_track_by(motion: Motion) -> float:

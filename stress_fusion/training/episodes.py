@@ -13,8 +13,9 @@ from stress_fusion.encoders.base import Feature, fields
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
 from stress_fusion.files import atomic_write
-from stress_fusion.inference.observer import MOTION_SIGNALS, Observation, Observer
+from stress_fusion.inference.observer import Observation, Observer
 from stress_fusion.model.manifest import EncoderSpec
+from stress_fusion.scene import MOTION_SIGNALS
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import Recording, mapped
 from stress_fusion.training.objects import object_targets
