@@ -2,7 +2,8 @@
 
 import bz2
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -36,6 +37,11 @@ def check_size(size: int) -> int:
     if size > MAX_CHUNK_BYTES:
         raise DamageError(f"it declares {size:,} bytes, and the limit is {MAX_CHUNK_BYTES:,}")
     return size
+
+
+def zstd_packer() -> Callable[[bytearray | memoryview], bytes]:
+    """Packs one chunk after another, each as a frame that states its size."""
+    return partial(zstd.ZstdCompressor().compress, mode=zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def decompress(data: bytes, method: str, size: int | None) -> bytes:

@@ -1,6 +1,7 @@
 """Serialising many messages that differ only in their stamp and in some float64 fields."""
 
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,26 +22,35 @@ class Serialized(NamedTuple):
     data: bytes
 
 
-def serialized_rows(
-    build: Callable[[int, list[float]], Any], times_ns: Array, rows: Array
-) -> Iterator[Serialized]:
+class Rows:
     """What `build` makes of each time and row. It is called once, and its bytes are filled in."""
-    marks = _MARK_VALUE * np.arange(1, rows.shape[1] + 1, dtype="<f8")
-    message = build(int(_MARK_STAMP[0]) * SECOND_NS + int(_MARK_STAMP[1]), marks.tolist())
-    kind = message.__msgtype__
-    template = bytes(TYPES.serialize_cdr(message, kind, little_endian=True))
-    places, stamp_at = (
-        [template.index(x.tobytes()) for x in marks],
-        template.find(_MARK_STAMP.tobytes()),
-    )
-    for first in range(0, len(rows), _BATCH):
-        batch = rows[first : first + _BATCH]
-        grid = np.tile(np.frombuffer(template, np.uint8), (len(batch), 1))
-        for place, column in zip(places, batch.T, strict=True):
+
+    def __init__(
+        self, topic: str, build: Callable[[int, list[float]], Any], times_ns: Array, rows: Array
+    ) -> None:
+        self.topic, self.times_ns, self._rows = topic, times_ns, rows
+        marks = _MARK_VALUE * np.arange(1, rows.shape[1] + 1, dtype="<f8")
+        message = build(int(_MARK_STAMP[0]) * SECOND_NS + int(_MARK_STAMP[1]), marks.tolist())
+        self.type: str = message.__msgtype__
+        self.template = bytes(TYPES.serialize_cdr(message, self.type, little_endian=True))
+        self._places = [self.template.index(mark.tobytes()) for mark in marks]
+        self._stamp_at = self.template.find(_MARK_STAMP.tobytes())
+
+    def __iter__(self) -> Iterator[tuple[int, str, Serialized]]:
+        """Log time, topic and message."""
+        for first in range(0, len(self._rows), _BATCH):
+            batch = slice(first, first + _BATCH)
+            items = self.serialize(batch).view(f"V{len(self.template)}").ravel().tolist()
+            messages = map(Serialized, repeat(self.type), items)
+            yield from zip(self.times_ns[batch].tolist(), repeat(self.topic), messages)
+
+    def serialize(self, picked: Array | slice) -> Array:
+        """A row of bytes for each of some messages."""
+        rows = self._rows[picked]
+        grid = np.tile(np.frombuffer(self.template, np.uint8), (len(rows), 1))
+        for place, column in zip(self._places, rows.T, strict=True):
             grid[:, place : place + 8].view("<f8")[:, 0] = column
-        if stamp_at >= 0:
-            stamps = np.divmod(times_ns[first : first + _BATCH], SECOND_NS)
-            grid[:, stamp_at : stamp_at + 8].view("<u4")[:] = np.column_stack(stamps)
-        data, size = grid.tobytes(), len(template)
-        for at in range(0, len(data), size):
-            yield tuple.__new__(Serialized, (kind, data[at : at + size]))
+        if (at := self._stamp_at) >= 0:
+            stamps = np.divmod(self.times_ns[picked], SECOND_NS)
+            grid[:, at : at + 8].view("<u4")[:] = np.column_stack(stamps)
+        return grid

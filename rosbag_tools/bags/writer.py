@@ -1,19 +1,19 @@
 """Standard ROS 2 bags."""
 
 import re
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
-from mcap.writer import CompressionType, Writer
 
 from rosbag_tools.bags.bag import Bag
+from rosbag_tools.bags.mcap_writer import McapWriter, Run
 from rosbag_tools.bags.parts import METADATA_FILE
 from rosbag_tools.bags.qos import LATCHED, is_latched, is_static_tf, portable
 from rosbag_tools.bags.rigs import RIG_FILE, RIG_MARK, RIG_METADATA
-from rosbag_tools.bags.templates import Serialized
+from rosbag_tools.bags.templates import Rows, Serialized
 from rosbag_tools.bags.types import TYPES
 from stress_fusion.files import atomic_write
 
@@ -21,12 +21,10 @@ METADATA_VERSION = 5
 """Humble's, which later releases read too. Humble cannot read Jazzy's."""
 
 
-@dataclass
-class _Topic:
+class _Topic(NamedTuple):
     number: int
     type: str
     qos: str
-    count: int = 0
 
 
 class BagWriter:
@@ -44,7 +42,6 @@ class BagWriter:
         self.is_bare = self.path.suffix == ".mcap"
         self._topics: dict[str, _Topic] = {}
         self._schemas: dict[tuple[str, str], int] = {}
-        self._span_ns: tuple[int, int] | None = None
 
     def __enter__(self) -> "BagWriter":
         with ExitStack() as stack:
@@ -55,8 +52,7 @@ class BagWriter:
             self.folder = self._file.parent
             self.folder.mkdir(exist_ok=True)
             stream = stack.enter_context(self._file.open("wb"))
-            self._mcap = Writer(stream, compression=CompressionType.ZSTD)
-            self._mcap.start(profile="ros2")
+            self._mcap = McapWriter(stream, "ros2")
             stack.push(self._finish)
             self._stack = stack.pop_all()
         return self
@@ -68,20 +64,26 @@ class BagWriter:
         """Add a message of one of `TYPES`. ``/tf_static`` is always latched."""
         is_serialized = type(message) is Serialized
         kind = message.type if is_serialized else message.__msgtype__
-        if topic not in self._topics:
-            definition = TYPES.generate_msgdef(kind, ros_version=2)[0]
-            self._declare(topic, kind, definition, LATCHED if latched else "")
-        elif kind != self._topics[topic].type:
-            raise ValueError(f"{topic} holds {self._topics[topic].type}, not {kind}")
+        channel = self._channel(topic, kind, latched)
         data = message.data if is_serialized else TYPES.serialize_cdr(message, kind)
-        self._add(topic, data, log_ns)
+        self._mcap.add_message(channel, int(log_ns), data)
+
+    def write_rows(self, topics: Sequence[Rows]) -> None:
+        """Add all their messages by time, many times faster than one by one."""
+        runs = [
+            Run(self._channel(x.topic, x.type), x.times_ns, len(x.template), x.serialize)
+            for x in topics
+            if len(x.times_ns)
+        ]
+        if runs:
+            self._mcap.add_runs(runs)
 
     def copy(self, bag: Bag, topic: str, data: bytes, log_ns: int) -> None:
         """Add one of another bag's `records`, with its topic's definition and QoS."""
         if topic not in self._topics:
             source = bag.topics[topic]
             self._declare(topic, source.type, bag.definition(topic), portable(source.qos))
-        self._add(topic, data, log_ns)
+        self._mcap.add_message(self._topics[topic].number, int(log_ns), data)
 
     def add_metadata(self, name: str, fields: dict[str, str]) -> None:
         """Write a record into the MCAP file itself, for `Bag.metadata`."""
@@ -94,28 +96,31 @@ class BagWriter:
         else:
             (self.folder / RIG_FILE).write_text(f"{RIG_MARK}\n{text}", encoding="utf-8")
 
+    def _channel(self, topic: str, kind: str, latched: bool = False) -> int:
+        if topic not in self._topics:
+            definition = TYPES.generate_msgdef(kind, ros_version=2)[0]
+            self._declare(topic, kind, definition, LATCHED if latched else "")
+        number, declared, _ = self._topics[topic]
+        if kind != declared:
+            raise ValueError(f"{topic} holds {declared}, not {kind}")
+        return number
+
     def _declare(self, topic: str, kind: str, definition: str, qos: str) -> None:
         if is_static_tf(topic) and not is_latched(qos):
             qos = LATCHED
         if (kind, definition) not in self._schemas:
             language = "ros2idl" if definition.startswith(f"{'=' * 80}\nIDL: ") else "ros2msg"
-            self._schemas[kind, definition] = self._mcap.register_schema(
+            self._schemas[kind, definition] = self._mcap.add_schema(
                 kind, language if definition else "", definition.encode()
             )
         schema = self._schemas[kind, definition]
-        number = self._mcap.register_channel(topic, "cdr", schema, {"offered_qos_profiles": qos})
+        number = self._mcap.add_channel(topic, "cdr", schema, {"offered_qos_profiles": qos})
         self._topics[topic] = _Topic(number, kind, qos)
-
-    def _add(self, name: str, data: Any, log_ns: int) -> None:
-        topic, log_ns = self._topics[name], int(log_ns)
-        self._mcap.add_message(topic.number, log_ns, data, log_ns)
-        topic.count += 1
-        start_ns, end_ns = self._span_ns or (log_ns, log_ns)
-        self._span_ns = min(start_ns, log_ns), max(end_ns, log_ns)
 
     def _finish(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type:
             return
+        self._mcap.finish_chunk()
         metadata = self._metadata()
         # Where rosbag2 looks when it is given the file without its folder.
         self._mcap.add_metadata("rosbag2", {"serialized_metadata": yaml.safe_dump(metadata)})
@@ -125,13 +130,13 @@ class BagWriter:
             (self.folder / METADATA_FILE).write_text(text, encoding="utf-8")
 
     def _metadata(self) -> dict[str, Any]:
-        start_ns, end_ns = self._span_ns or (0, 0)
+        start_ns, end_ns = self._mcap.span_ns
 
         def extent() -> dict[str, Any]:
             return {
                 "starting_time": {"nanoseconds_since_epoch": start_ns},
                 "duration": {"nanoseconds": end_ns - start_ns},
-                "message_count": sum(topic.count for topic in self._topics.values()),
+                "message_count": self._mcap.counts.total(),
             }
 
         return {
@@ -146,7 +151,7 @@ class BagWriter:
                         "serialization_format": "cdr",
                         "offered_qos_profiles": topic.qos,
                     },
-                    "message_count": topic.count,
+                    "message_count": self._mcap.counts[topic.number],
                 }
                 for name, topic in self._topics.items()
             ],

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from rosbag_tools.bags import BagWriter
 from rosbag_tools.bags.frames import Seek
+from rosbag_tools.bags.templates import Rows
 from rosbag_tools.labels.segments import SEGMENTS_FILE, Segment, write_segments
 from rosbag_tools.labels.writer import write_labels_csv
 from stress_fusion.errors import Notify, StressFusionError
@@ -49,14 +50,26 @@ def rig_of(feeds: Sequence[Feed]) -> Rig:
 
 def write_feeds(writer: BagWriter, feeds: Sequence[Feed]) -> int | None:
     """Write all messages in time order. Gives the time of the first, if there is one."""
+    tables = [feed.messages for feed in feeds if isinstance(feed.messages, Rows)]
+    if len(tables) == len(feeds):
+        tables = [rows for rows in tables if len(rows.times_ns)]
+        for rows in tables:
+            _checked(rows.times_ns.min(), rows.topic)
+            _checked(rows.times_ns.max(), rows.topic)
+        writer.write_rows(tables)
+        return min((int(rows.times_ns.min()) for rows in tables), default=None)
     start_ns = None
     merged = heapq.merge(*(feed.messages for feed in feeds), key=itemgetter(0))
     for log_ns, topic, message in tracked(merged, "Converting"):
-        if not 0 <= log_ns < 2**31 * SECOND_NS:
-            raise StressFusionError(f"{topic} has a time outside 1970 to 2038, ROS's range.")
         start_ns = log_ns if start_ns is None else start_ns
-        writer.write(topic, message, log_ns, latched=topic.endswith("audio_info"))
+        writer.write(topic, message, _checked(log_ns, topic), latched=topic.endswith("audio_info"))
     return start_ns
+
+
+def _checked(log_ns: int, topic: str) -> int:
+    if not 0 <= log_ns < 2**31 * SECOND_NS:
+        raise StressFusionError(f"{topic} has a time outside 1970 to 2038, ROS's range.")
+    return log_ns
 
 
 def write_bag(

@@ -1,13 +1,12 @@
 """Series of numbers as standard messages."""
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rosbag_tools.bags import sensor_messages
-from rosbag_tools.bags.templates import serialized_rows
+from rosbag_tools.bags.templates import Rows
 from rosbag_tools.bags.types import header, message
 from rosbag_tools.importers.feeds import Feed, Message
 from stress_fusion.rig.units import BODY_SIGNALS
@@ -105,11 +104,11 @@ def imu_feed(readings: Series) -> Feed:
     return Feed({"imu": {"topic": "/imu/data"}}, _messages("/imu/data", imu, readings.known()))
 
 
-def _floats(topic: str, series: Series) -> Iterator[Message]:
+def _floats(topic: str, series: Series) -> Rows:
     return _messages(topic, lambda _, row: message("std_msgs/Float64", *row), series.known())
 
 
-def _twists(speed: Series, yaw_rate: Series | None) -> Iterator[Message]:
+def _twists(speed: Series, yaw_rate: Series | None) -> Rows:
     """With the newest yaw rate, so that the topic is of use without the rig too."""
     times_ns, speeds, _ = speed.known()
     turning = np.full(len(speeds), np.nan) if yaw_rate is None else yaw_rate.newest_at(times_ns)
@@ -117,8 +116,7 @@ def _twists(speed: Series, yaw_rate: Series | None) -> Iterator[Message]:
     return _messages("/vehicle/twist", lambda x, row: sensor_messages.twist(x, *row), rows)
 
 
-def _messages(
-    topic: str, build: Callable[[int, list[float]], Any], series: Series
-) -> Iterator[Message]:
-    times_ns, rows = series.times_ns.astype(np.int64), np.column_stack([series.values])
-    yield from zip(times_ns.tolist(), repeat(topic), serialized_rows(build, times_ns, rows))
+def _messages(topic: str, build: Callable[[int, list[float]], Any], series: Series) -> Rows:
+    times_ns, values, _ = series
+    rows = values if values.ndim > 1 else values[:, None]
+    return Rows(topic, build, times_ns.astype(np.int64, copy=False), rows)

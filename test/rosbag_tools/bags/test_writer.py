@@ -1,12 +1,22 @@
+import io
+import struct
+
+import numpy as np
 import pytest
 import yaml
 from bag_formats import FORMATS, START_NS, drive, speeds, twist
+from mcap.data_stream import ReadDataStream
+from mcap.reader import make_reader
+from mcap.records import Chunk, MessageIndex
+from mcap.stream_reader import get_chunk_data_stream
+from mcap.writer import IndexType, Writer
 from rosbags.highlevel import AnyReader
 from rosbags.interfaces import QosDurability
 
-from rosbag_tools.bags import Bag, BagWriter, rig_for
+from rosbag_tools.bags import Bag, BagWriter, mcap_writer, rig_for, sensor_messages
 from rosbag_tools.bags.qos import LATCHED, portable
-from rosbag_tools.bags.types import message
+from rosbag_tools.bags.templates import Rows
+from rosbag_tools.bags.types import TYPES, message
 from stress_fusion.errors import StressFusionError
 
 RIG = "signals:\n  speed: {topic: /twist, field: twist.linear.x}\n"
@@ -88,3 +98,96 @@ def test_another_rig_beside_a_bag_is_used_only_if_named(tmp_path):
     assert "signals.speed" not in rig_for(bag).channels
     assert "signals.speed" in rig_for(bag, rig_file, notes.append).channels
     assert "no topic /imu" in notes[0]
+
+
+def speed_message(log_ns, row):
+    return sensor_messages.twist(log_ns, *row)
+
+
+def number_message(_, row):
+    return message("std_msgs/Float64", *row)
+
+
+@pytest.fixture(params=["at once", "one by one"])
+def tables(request, tmp_path, monkeypatch):
+    """A bag of many chunks with messages of two sizes, some at one time; and what it must hold."""
+    monkeypatch.setattr(mcap_writer, "CHUNK_BYTES", 3000)
+    rng = np.random.default_rng(0)
+    given = [
+        (topic, build, START_NS + np.sort(rng.integers(200, size=n)), rng.random((n, width)))
+        for topic, build, n, width in (
+            ("/twist", speed_message, 300, 2),
+            ("/empty", number_message, 0, 1),
+            ("/number", number_message, 70, 1),
+        )
+    ]
+    expected = [("/first", number_message(0, [1.0]), START_NS - 1)] + [
+        (topic, build(log_ns, row), log_ns)
+        for topic, build, times_ns, rows in given
+        for log_ns, row in zip(times_ns.tolist(), rows.tolist(), strict=True)
+    ]
+    expected.sort(key=lambda item: item[2])
+    with BagWriter(tmp_path / "out") as writer:
+        writer.write(*expected[0])
+        if request.param == "at once":
+            writer.write_rows([Rows(*item) for item in given])
+        else:
+            for log_ns, topic, item in sorted(
+                (row for x in given for row in Rows(*x)), key=lambda row: row[0]
+            ):
+                writer.write(topic, item, log_ns)
+    data = [(a, bytes(TYPES.serialize_cdr(x, x.__msgtype__)), b) for a, x, b in expected]
+    return tmp_path / "out" / "out_0.mcap", data
+
+
+def test_every_reader_finds_the_same_messages(tables):
+    file, expected = tables
+    with file.open("rb") as stream:
+        found = make_reader(stream, validate_crcs=True).iter_messages()
+        assert [(x.topic, y.data, y.log_time) for _, x, y in found] == expected
+    with AnyReader([file.parent]) as reader:
+        found = [(x.topic, bytes(data), log_ns) for x, log_ns, data in reader.messages()]
+        assert sorted(found) == sorted(expected)
+        assert {name: x.msgcount for name, x in reader.topics.items()} == {
+            "/first": 1,
+            "/twist": 300,
+            "/number": 70,
+        }
+    with Bag(file.parent) as bag:
+        assert (list(bag.records(bag.topics)), bag.notes) == (expected, [])
+
+
+def test_the_indexes_lead_to_every_message(tables):
+    file, expected = tables
+    content, found = file.read_bytes(), []
+    summary = make_reader(io.BytesIO(content)).get_summary()
+    assert summary.statistics.chunk_count == len(summary.chunk_indexes) > 9
+    for index in summary.chunk_indexes:
+        chunk = Chunk.read(ReadDataStream(io.BytesIO(content[index.chunk_start_offset + 9 :])))
+        stream, size = get_chunk_data_stream(chunk, validate_crc=True)
+        data = stream.read(size)
+        for channel, at in index.message_index_offsets.items():
+            entries = MessageIndex.read(ReadDataStream(io.BytesIO(content[at + 9 :])))
+            for log_ns, offset in entries.records:
+                _, length, *head = struct.unpack_from("<BQH4xQQ", data, offset)
+                assert head == [channel, log_ns, log_ns]
+                assert index.message_start_time <= log_ns <= index.message_end_time
+                body = data[offset + 31 : offset + 9 + length]
+                found.append((summary.channels[channel].topic, body, log_ns))
+    assert sorted(found) == sorted(expected)
+
+
+def test_the_records_are_those_that_the_mcap_library_writes():
+    ours, theirs = io.BytesIO(), io.BytesIO()
+    writer = mcap_writer.McapWriter(ours, "ros2")
+    channel = writer.add_channel("/a", "cdr", writer.add_schema("b", "c", b"d"), {})
+    writer.add_message(channel, 7, b"e")
+    writer.add_metadata("f", {"g": "h"})
+    writer.finish()
+    peer = Writer(theirs, index_types=IndexType.ALL & ~IndexType.ATTACHMENT)
+    peer.start("ros2", "stress_fusion")
+    channel = peer.register_channel("/a", "cdr", peer.register_schema("b", "c", b"d"))
+    peer.add_message(channel, 7, b"e", 7)
+    peer.add_metadata("f", {"g": "h"})
+    peer.finish()
+    assert ours.getvalue() == theirs.getvalue()
