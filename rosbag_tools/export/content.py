@@ -1,15 +1,17 @@
 """What is exported of one recording, whether it comes from results or from a dataset."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rosbag_tools.bags import Bag
 from rosbag_tools.export.schema import BOX
 from rosbag_tools.labels.reader import EventRow
 from rosbag_tools.sources import Source
 from stress_fusion.labels import UNKNOWN, Span
 from stress_fusion.rig import Rig
 from stress_fusion.scene import SceneObject
+
+if TYPE_CHECKING:
+    from rosbag_tools.bags import Bag
 
 Row = dict[str, Any]
 
@@ -29,7 +31,7 @@ class Content(NamedTuple):
     labels: list[Row]
     source: Source | None
     """Where the recording was last seen, if it may have a front camera."""
-    rig: Callable[[Bag], Rig]
+    rig: Callable[["Bag"], Rig]
     group: str | None = None
     split: str | None = None
 

@@ -11,10 +11,6 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from rosbag_tools.bags import Bag
-from rosbag_tools.bags.parts import DETECTIONS_FILE
-from rosbag_tools.datasets.encoding import BagOrigin
-from rosbag_tools.datasets.labelling import by_layer
 from rosbag_tools.export.content import Content, Exportable, Row, label_rows, track_row
 from rosbag_tools.export.schema import POSITIONS
 from rosbag_tools.fleet.search import EventSource
@@ -22,13 +18,11 @@ from rosbag_tools.labels.review import TRUE
 from rosbag_tools.results import Results, read_results
 from rosbag_tools.results.rig import rig_of_run
 from rosbag_tools.results.ticks import TICKS_FILE
+from rosbag_tools.sources import Source
 from stress_fusion.digests import digest_of_files
-from stress_fusion.ego_motion.estimator import MotionEstimator
-from stress_fusion.encoders.registry import DRIVING_ENCODERS
 from stress_fusion.errors import Notify, StressFusionError
 from stress_fusion.messages import NAMESPACE, read_objects
-from stress_fusion.rig import parse_rig
-from stress_fusion.runtime import Runtime
+from stress_fusion.rig import Rig, parse_rig
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import tick_time_ns
 
@@ -54,9 +48,11 @@ def _read(source: EventSource, results: Results, notify: Notify, positions: bool
                 f"Its positions are in {run.bag_path}, which has moved or changed. "
                 "Run `detect` on it where it is now."
             )
-        ticks |= _positions(BagOrigin(run.source, rig), np.asarray(ticks["time_ns"]))
+        ticks |= _positions(run.source, rig, np.asarray(ticks["time_ns"]))
     labels = []
     if review and review.covered:
+        from rosbag_tools.datasets.labelling import by_layer
+
         unreviewed = review.unreviewed(run.duration_s, by_layer(review.covered))
         spans = [row.span for row in review.rows(TRUE)]
         labels = label_rows([*spans, *unreviewed.layers], unreviewed.labels)
@@ -83,11 +79,16 @@ def _ticks(results: Results) -> dict[str, Any]:
     return dict(zip(table.column_names, table.columns, strict=True))
 
 
-def _positions(origin: BagOrigin, times_ns: Array) -> Mapping[str, Array]:
+def _positions(source: Source, rig: Rig, times_ns: Array) -> Mapping[str, Array]:
     """Results hold no positions, so they are read from the recording again."""
+    from rosbag_tools.datasets.encoding import BagOrigin
+    from stress_fusion.ego_motion.estimator import MotionEstimator
+    from stress_fusion.encoders.registry import DRIVING_ENCODERS
+    from stress_fusion.runtime import Runtime
+
     estimator, places = MotionEstimator(), {}
     encoders = {"imu_gps": DRIVING_ENCODERS["imu_gps"]}
-    for tick, features in origin.encode(encoders, Runtime(), lambda _: None):
+    for tick, features in BagOrigin(source, rig).encode(encoders, Runtime(), lambda _: None):
         motion = estimator.step(tick, features)
         places[tick_time_ns(tick)] = motion.latitude_deg, motion.longitude_deg
     rows = [places.get(time_ns, (math.nan, math.nan)) for time_ns in times_ns.tolist()]
@@ -98,6 +99,9 @@ def _tracks(results: Results) -> list[Row]:
     layers = results.run.layers
     if not any(layers[name].known_s for name in _OBJECT_TOPICS.values() if name in layers):
         return []
+    from rosbag_tools.bags import Bag
+    from rosbag_tools.bags.parts import DETECTIONS_FILE
+
     rows: dict[tuple[int, int], Row] = {}
     with Bag(results.path_of(DETECTIONS_FILE)) as detections:
         for topic, message, time_ns in detections.messages(list(_OBJECT_TOPICS)):

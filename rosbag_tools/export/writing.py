@@ -1,4 +1,7 @@
-"""Writing an export: one Parquet file for each table, a recording at a time."""
+"""Writing an export: one Parquet file for each table, a recording at a time.
+
+What only bags, videos or datasets need is imported late, as it takes longer than most exports.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,17 +16,14 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from rosbag_tools.export.content import Content, Exportable, Row
-from rosbag_tools.export.from_dataset import exportable_recording
 from rosbag_tools.export.from_results import exportable_results
 from rosbag_tools.export.schema import POSITIONS, schemas
-from rosbag_tools.export.videos import write_videos
 from rosbag_tools.fleet.search import Query, check_labels, event_sources
 from rosbag_tools.results.run import date_of
 from stress_fusion.errors import Notify, StressFusionError, log_warning
 from stress_fusion.files import atomic_write
 from stress_fusion.progress import tracked
 from stress_fusion.ticks import SECOND_NS
-from stress_fusion.training.dataset import RECORDING_FILE, load_dataset
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,8 @@ def export(
                 content = item.read(positions)
                 events = _event_rows(content)
                 if videos and (chosen := _with_labels(events, videos.labels)):
+                    from rosbag_tools.export.videos import write_videos
+
                     write_videos(content, chosen, draft, name, videos.margin_s, notify)
             except StressFusionError as error:
                 failures.append(f"{name}: {error}")
@@ -84,7 +86,7 @@ def export(
 
 
 def _exportables(paths: Sequence[Path], videos: Videos, notify: Notify) -> list[Exportable]:
-    datasets = [path for path in paths if any(path.glob(f"recordings/*/{RECORDING_FILE}"))]
+    datasets = [path for path in paths if _is_dataset(path)]
     if not datasets:
         sources = event_sources(paths)
         check_labels(Query(videos.labels), sources, [])
@@ -94,8 +96,19 @@ def _exportables(paths: Sequence[Path], videos: Videos, notify: Notify) -> list[
             f"{datasets[0]} is a dataset, and not all the others are. Export results and datasets "
             "apart: the ticks of one hold probabilities, and those of the other labels."
         )
+    from rosbag_tools.export.from_dataset import exportable_recording
+    from stress_fusion.training.dataset import load_dataset
+
     recordings = chain(*map(load_dataset, dict.fromkeys(map(Path.resolve, datasets))))
     return [exportable_recording(item, videos.rig_file, notify) for item in recordings]
+
+
+def _is_dataset(path: Path) -> bool:
+    if not (path / "recordings").is_dir():
+        return False
+    from stress_fusion.training.dataset import RECORDING_FILE
+
+    return any(path.glob(f"recordings/*/{RECORDING_FILE}"))
 
 
 def _uniquely_named(items: Sequence[Exportable]) -> Iterator[tuple[str, Exportable]]:

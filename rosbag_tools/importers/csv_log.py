@@ -56,8 +56,8 @@ _GROUPS: dict[str, tuple[str, ...]] = {
 
 def tables_in(path: Path, choices: Sequence[ColumnOption]) -> Iterator[apps.AppLog]:
     """A file's table, with plain headers. Only a file of Torque's may hold several."""
-    for text in apps.sessions(text_of(path)):
-        table = _without_cut_row(_table(path, text, choices))
+    tables = [_without_cut_row(_table(path, x, choices)) for x in apps.sessions(text_of(path))]
+    for table in tables:
         export = None if any(choice.column for choice in choices) else wearable_log(table)
         yield export or apps.adapted(Cells(table))
 

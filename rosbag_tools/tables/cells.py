@@ -1,8 +1,10 @@
 """A long table by its columns, which NumPy parses wherever the rows are regular."""
 
 import copy
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +15,8 @@ from stress_fusion.sensors.samples import Array
 T = TypeVar("T")
 
 _SAMPLE_ROWS = 100
+_PIECE = re.compile(r"(?s:.{1,65536}).*")
+"""Whole lines. As strings, all those of a long table would take twice the memory of its text."""
 _NO_VALUE = {
     spell(text): ""
     for text in MISSING - {"none"}  # A turn signal may say "none".
@@ -118,7 +122,13 @@ def _parsed(table: Table) -> list[Array] | None:
     kinds = [
         float if has_numbers and _are_numbers(x) else object for x in zip(*sample, strict=True)
     ]
-    lines = list(filter(None, body.split("\n")))
+    counts: list[int] = []
+
+    def lines_in(piece: re.Match[str]) -> list[str]:
+        counts.append(len(lines := list(filter(None, piece[0].split("\n")))))
+        return lines
+
+    lines = chain.from_iterable(map(lines_in, _PIECE.finditer(body)))
     layout = np.dtype([(f"column_{number}", kind) for number, kind in enumerate(kinds)])
     try:
         rows = np.loadtxt(lines, layout, None, table.separator, ndmin=1, quotechar='"')
@@ -130,7 +140,7 @@ def _parsed(table: Table) -> list[Array] | None:
         if kinds[0] is object
         else ()
     )
-    is_regular = len(rows) == len(lines) and not any(is_irregular(x, table) for x in set(firsts))
+    is_regular = len(rows) == sum(counts) and not any(is_irregular(x, table) for x in set(firsts))
     return columns if is_regular else None
 
 
