@@ -49,6 +49,9 @@ def play(context):
     def text(name):
         return LaunchConfiguration(name).perform(context)
 
+    if "stress_fusion_nodes" not in context.launch_configurations:
+        return []  # Ctrl-C came before the nodes started.
+
     def on_exit(event, context):
         if event.returncode and not context.is_shutdown:
             raise RuntimeError("The player ended early; its message is above.")

@@ -4,6 +4,7 @@ This file imports nothing of stress_fusion, because ``ros2`` runs on the system'
 the nodes may have an environment of their own.
 """
 
+import signal
 import subprocess
 from pathlib import Path
 
@@ -66,6 +67,8 @@ def start(context):
     checked = {"rig": path("rig"), "model": path("model"), "map": path("map")}
     checked |= {"device": text("device"), "precision": text("precision")}
     encoders = plan(checked)
+    if encoders is None:
+        return []
     if path("params_file") and not Path(path("params_file")).is_file():
         raise RuntimeError(f"There is no parameter file {path('params_file')}.")
 
@@ -92,10 +95,15 @@ def start(context):
 
 
 def plan(settings):
-    """Check the settings once, before any node starts, and give the model's encoder nodes."""
+    """Check the settings once, before any node starts, and give the model's encoder nodes.
+
+    After a Ctrl-C it gives None.
+    """
     program = Path(get_package_prefix(PACKAGE), "lib", PACKAGE, "plan")
     options = [f"--{name}={value}" for name, value in settings.items()]
     result = subprocess.run([program, *options], capture_output=True, text=True, check=False)
+    if result.returncode == -signal.SIGINT or result.stderr.rstrip().endswith("KeyboardInterrupt"):
+        return None
     if result.returncode:
         raise RuntimeError(result.stderr.strip())
     return result.stdout.split()

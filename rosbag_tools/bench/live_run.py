@@ -70,7 +70,7 @@ def run_live(settings: Settings, nodes: Mapping[str, str], cameras: int, seconds
     with log.open("a") as output, ExitStack() as stack:
 
         def start(target: str, name: str, metered: bool, **variables: str) -> Any:
-            code = "from stress_fusion.nodes.process import run"
+            code = "from stress_fusion.nodes.start import run"
             if metered:
                 code = "from rosbag_tools.bench.meter import run_metered as run"
             command = [sys.executable, "-c", f"{code}; run({target!r}, {name!r})", *arguments]

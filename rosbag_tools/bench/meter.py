@@ -8,10 +8,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
 from rosbag_tools.bench.measure import memory_mb
-from stress_fusion.nodes.process import run
+from stress_fusion.nodes.start import run
 from stress_fusion.runtime import Graph
 from stress_fusion.sensors.samples import Array
 
@@ -19,7 +18,7 @@ _in_graphs_s: defaultdict[int, float] = defaultdict(float)
 """By thread, so that none needs a lock."""
 
 
-def run_metered(node_class: str, name: str) -> NoReturn:
+def run_metered(node_class: str, name: str) -> None:
     """Run a node as its script would."""
     plain = Graph.run
 

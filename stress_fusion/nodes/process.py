@@ -29,8 +29,6 @@ def run(node_class: str, name: str) -> NoReturn:
 
     The class is built from its name, and has ``prepare()`` and ``serve(stopping)``.
     """
-    for number in _SIGNALS:
-        signal.signal(number, lambda *_: os._exit(0))
     keep_large_buffers()
     for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(pool, "1")

@@ -235,7 +235,7 @@ SLOW_DETECTOR = """
 import time
 from stress_fusion.encoders import camera
 from stress_fusion.encoders.boxes import from_named
-from stress_fusion.nodes.process import run
+from stress_fusion.nodes.start import run
 from stress_fusion.sensors.samples import Box
 
 class SlowDetector:
