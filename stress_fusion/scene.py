@@ -104,3 +104,5 @@ class Scene:
     image_stamp_ns: int | None = None
     """With `image_frame_id`, the front image that the boxes belong to."""
     image_frame_id: str = ""
+    can_signals: frozenset[str] = frozenset()
+    """The known signals, such as ``can.brake``, if a network reads them singly."""

@@ -15,7 +15,7 @@ from stress_fusion.encoders.registry import (
     build_encoders,
 )
 from stress_fusion.errors import Notify, StressFusionError
-from stress_fusion.inference.observer import FRONT_CAMERA, Observer
+from stress_fusion.inference.observer import CAN_SIGNALS, FRONT_CAMERA, Observer
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.pipeline import FeaturePipeline, encoders_for
 from stress_fusion.rig import Rig
@@ -35,7 +35,7 @@ class Trial:
 
     channels: set[str] = field(default_factory=set)
     motion: set[str] = field(default_factory=set)
-    """Which of `MOTION_SIGNALS` became known."""
+    """Which of `MOTION_SIGNALS` and `CAN_SIGNALS` became known."""
 
     def present(self, encoders: Mapping[str, EncoderSpec]) -> set[str]:
         """All that a label's `needs` can name and this bag has."""
@@ -68,7 +68,7 @@ class _Probe(Encoder):
 def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
     """Read the start of a bag as `detect` would, and pass on all that the decoders say."""
     trial = Trial()
-    probe, observer = _Probe(rig, trial), Observer(DRIVING_ENCODERS, ())
+    probe, observer = _Probe(rig, trial), Observer(DRIVING_ENCODERS, ["can"])
     encoders = encoders_for(rig, build_encoders(MOTION_ENCODERS))
     expected = {"speed", "yaw_rate"} if encoders else set()
     encoders |= {FRONT_CAMERA: VideoMotionEncoder(), "probe": probe}
@@ -80,7 +80,7 @@ def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
     awaited = {channel for channel, entry in rig.entries.items() if entry.topic in topics}
     for topic, message, log_ns in bag.messages(topics):
         for closed in pipeline.push(topic, message, log_ns):
-            trial.motion |= observer.step(*closed).present & {*MOTION_SIGNALS}
+            trial.motion |= observer.step(*closed).present & {*MOTION_SIGNALS, *CAN_SIGNALS}
         if (
             log_ns - bag.start_ns > ENOUGH_NS
             and awaited <= trial.channels
@@ -89,7 +89,7 @@ def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
             break
     else:
         for closed in pipeline.advance(bag.end_ns + SECOND_NS):
-            trial.motion |= observer.step(*closed).present & {*MOTION_SIGNALS}
+            trial.motion |= observer.step(*closed).present & {*MOTION_SIGNALS, *CAN_SIGNALS}
     for channel in sorted(awaited):
         silent = f"{channel}: {rig.entries[channel].topic} gives no usable sample."
         if remark := probe.remarks.get(channel, silent):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from stress_fusion.encoders.road_ahead import MAP
+from stress_fusion.inference.observer import CAN_SIGNALS
 from stress_fusion.model.manifest import PERCEPTION, STOP_SIGNS, TRAFFIC_LIGHTS
 
 _WORDS = {
@@ -17,6 +18,7 @@ _WORDS = {
     "yaw_rate": "yaw rate",
     "measured_yaw_rate": "a yaw rate that is not from GPS or video",
     "video_motion": "video that shows the motion",
+    **{name: f"the {name.removeprefix('can.')} signal" for name in CAN_SIGNALS},
 }
 
 

@@ -101,7 +101,9 @@ class TickWriter:
 
 def _inputs_of(scene: Scene) -> frozenset[str]:
     has_yaw_rate = math.isfinite(scene.motion.yaw_rate_radps)
-    return frozenset([*scene.ages_s, *motion_signals(scene.motion, has_yaw_rate)])
+    return frozenset(
+        [*scene.ages_s, *scene.can_signals, *motion_signals(scene.motion, has_yaw_rate)]
+    )
 
 
 def read_ticks(path: Path) -> dict[str, Array]:

@@ -25,7 +25,13 @@ from stress_fusion.inference.events import EventTracker, known_only
 from stress_fusion.inference.heads import calibrated, known_labels
 from stress_fusion.inference.map_causes import map_cause, with_map_cause
 from stress_fusion.inference.map_hindsight import MapHindsight
-from stress_fusion.inference.observer import FRONT_CAMERA, Observation, Observer, observation_shapes
+from stress_fusion.inference.observer import (
+    CAN_SIGNALS,
+    FRONT_CAMERA,
+    Observation,
+    Observer,
+    observation_shapes,
+)
 from stress_fusion.inference.surges import SurgeDetector
 from stress_fusion.model import Model
 from stress_fusion.rig.entries import Style
@@ -186,6 +192,7 @@ class Fusion:
             },
             image_stamp_ns=image_stamp_ns,
             image_frame_id=image.frame_id if image else "",
+            can_signals=observation.present.intersection(CAN_SIGNALS),
         )
 
     def finish(self) -> tuple[Event, ...]:

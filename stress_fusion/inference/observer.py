@@ -11,6 +11,7 @@ from stress_fusion.ego_motion.estimator import MotionEstimator
 from stress_fusion.ego_motion.kinematics import KinematicsEstimator
 from stress_fusion.ego_motion.token import MOTION, MOTION_CONTEXT, ContextTokenizer, MotionTokenizer
 from stress_fusion.encoders.base import Feature, fields
+from stress_fusion.encoders.can import CanValues
 from stress_fusion.encoders.layouts import CAMERA, LIDAR
 from stress_fusion.encoders.perception import LIGHT_STATE, OBJECTS_3D
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
@@ -33,6 +34,8 @@ from stress_fusion.tracking.geometry import PlanarMotion, PredictedPath
 from stress_fusion.tracking.tracker import Tracker
 
 FRONT_CAMERA = "camera"
+CAN_SIGNALS = {f"can.{name}": column for column, name in enumerate(CanValues._fields[:8])}
+"""Single signals that a label can need, if its network reads the CAN encoder's own values."""
 _CAMERAS = {FRONT_CAMERA: "front", "camera_left": "left", "camera_right": "right"}
 _SEEING = (*_CAMERAS, *PERCEPTION_ENCODERS)
 _ABSURD = 1e9
@@ -65,7 +68,7 @@ class Observation:
     arrays: dict[str, Array]
     """Finite float32: the motion, objects and space, and each encoder's own values."""
     present: frozenset[str]
-    """The encoders with a fresh feature, and those of `MOTION_SIGNALS` that are known."""
+    """The encoders with a fresh feature, and the known `MOTION_SIGNALS` and `CAN_SIGNALS`."""
     motion: Motion
     kinematics: Array
     """The values of `Kinematics`."""
@@ -140,6 +143,8 @@ class Observer:
             known = np.isfinite(values)
             arrays[name] = np.where(known, values, 0).astype(np.float32)
             arrays[f"{name}_known"] = known.astype(np.float32)
+            if name == "can":
+                present.update(signal for signal, column in CAN_SIGNALS.items() if known[column])
         wanted = {name: arrays[name] for name in self._wanted}
         return Observation(
             wanted, frozenset(present), motion, np.array(kinematics), tracks, held, match

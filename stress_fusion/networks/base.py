@@ -26,6 +26,8 @@ class StreamingNetwork(nn.Module):
     inputs: dict[str, tuple[int, ...]]
     """The part of the observation that it reads, with the shapes at one tick."""
     state_size: int
+    relies_on: tuple[str, ...] = ()
+    """Those of `CAN_SIGNALS` whose absence it would take for a zero."""
 
     def __init__(self, labels: Mapping[str, Sequence[str]]) -> None:
         super().__init__()

@@ -13,7 +13,7 @@ from stress_fusion.encoders.base import Feature, fields
 from stress_fusion.encoders.registry import build_encoder
 from stress_fusion.errors import StressFusionError
 from stress_fusion.files import atomic_write
-from stress_fusion.inference.observer import Observation, Observer
+from stress_fusion.inference.observer import CAN_SIGNALS, Observation, Observer
 from stress_fusion.model.manifest import EncoderSpec
 from stress_fusion.scene import MOTION_SIGNALS
 from stress_fusion.sensors.samples import Array
@@ -125,7 +125,8 @@ class Episode:
             if name in recording.encoders and not any(fnmatchcase(name, p) for p in view.drop)
         }
         self._derived = [name for name in inputs if name.removesuffix("_known") not in encoders]
-        self._signals = (*self._streams, *MOTION_SIGNALS)
+        self._observed = self._derived + ["can"] * ("can" in inputs)
+        self._signals = (*self._streams, *MOTION_SIGNALS, *CAN_SIGNALS)
         self._marked = bool(recording.info.marks_key) and "objects" in inputs
         self._folder = recording.folder / CACHE_FOLDER
         self._source_key = short_digest(
@@ -139,7 +140,7 @@ class Episode:
                 (name, stream.delay, stream.every, stream.blanked)
                 for name, stream in self._streams.items()
             ],
-            sorted(self._derived),
+            sorted(self._observed),
         )
         """Names what is observed. Views that have the same effect on this recording share it."""
         self._path = self._folder / f"{self._source_key}-{self.key}.npy"
@@ -167,7 +168,7 @@ class Episode:
         marks = self.recording.marks if self._marked else None
         arrivals = {name: stream.arrivals() for name, stream in self._streams.items()}
         for drive in self.recording.drives:
-            observer = Observer(self._encoders, self._derived)
+            observer = Observer(self._encoders, self._observed)
             newest = dict.fromkeys(self._streams, -1)
             for index, tick in enumerate(self.recording.ticks[drive].tolist(), drive.start):
                 new = {name: found for name, at in arrivals.items() if (found := at(tick))}

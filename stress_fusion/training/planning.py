@@ -173,11 +173,12 @@ def _spec(
 
 
 def with_learnable_labels(
-    plan: Plan, episodes: Sequence[Episode], mirror: bool, notify: Notify
+    plan: Plan, episodes: Sequence[Episode], mirror: bool, notify: Notify, relied_on: Sequence[str]
 ) -> NetworkSpec:
     """The network with the labels of its base, and those that the episodes have examples of.
 
-    A label that nobody gave any `needs` gets the inputs that its examples were seen with.
+    A label that nobody gave any `needs` gets the inputs that its examples were seen with,
+    including the single signals that the network `relied_on`.
     """
     layers = {}
     for layer, spec in plan.spec.layers.items():
@@ -186,7 +187,7 @@ def with_learnable_labels(
             names = [label, mirrored(label)] if mirror else [label]
             examples = [(truth(e.recording, layer, names) == PRESENT).any(1) for e in episodes]
             if not item.needs:
-                item = item.model_copy(update={"needs": _seen_with(episodes, examples)})
+                item = item.model_copy(update={"needs": _seen_with(episodes, examples, relied_on)})
             alone = LayerSpec(labels={label: item})
             pairs = zip(episodes, examples, strict=True)
             is_taught = any(
@@ -207,11 +208,13 @@ def with_learnable_labels(
     return plan.spec.model_copy(update={"layers": layers})
 
 
-def _seen_with(episodes: Iterable[Episode], examples: Iterable[Array]) -> list[list[str]]:
+def _seen_with(
+    episodes: Iterable[Episode], examples: Iterable[Array], relied_on: Sequence[str]
+) -> list[list[str]]:
     """The least sets of inputs that were present for a tenth or more of a label's ticks."""
     counts: Counter[frozenset[str]] = Counter()
     for episode, example in zip(episodes, examples, strict=True):
-        read = {*episode.inputs, *DRIVING_ENCODERS, "speed", "yaw_rate"}
+        read = {*episode.inputs, *DRIVING_ENCODERS, *relied_on, "speed", "yaw_rate"}
         for present, ticks in episode.presence():
             counts[present & read] += int((ticks & example).sum())
     enough = max(1, min(counts.total() / 10, max(counts.values(), default=0)))

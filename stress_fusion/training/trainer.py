@@ -154,9 +154,11 @@ class _StreamingTrainer:
         recordings = [item for source in self.sources for item in source.split("train")]
         encoders, mirror, plans = self.draft.manifest.encoders, self.recipe.training.mirror, []
         for plan in planning.plans(self.recipe, self.base, recordings, self.notify):
-            inputs = build_network(plan.spec, encoders).inputs
-            episodes = self._episodes(recordings, plan.spec, inputs)
-            spec = planning.with_learnable_labels(plan, episodes, mirror, self.notify)
+            network = build_network(plan.spec, encoders)
+            episodes = self._episodes(recordings, plan.spec, network.inputs)
+            spec = planning.with_learnable_labels(
+                plan, episodes, mirror, self.notify, network.relies_on
+            )
             spec = with_fitting_rules(spec, episodes, self.notify)
             if spec.layers and any(LabelledEpisode(x, spec.layers).taught.any() for x in episodes):
                 plans.append(plan._replace(spec=spec))

@@ -66,6 +66,7 @@ class HddNetwork(StreamingNetwork):
         self.signals = _Signals(sensor_size) if sensors else None
         if sensors:
             self.inputs["can"] = shapes["can"]
+            self.relies_on = tuple(f"can.{name}" for name in SIGNALS)
             width += sensor_size
         if not self.inputs:
             self.inputs["motion"] = shapes["motion"]  # Only counted, for the number of ticks.

@@ -18,6 +18,7 @@ class StressPaperNetwork(StreamingNetwork):
     """Decides every `step_s` about the last `window_s`. Until then its logits are NaN: unknown.
 
     The overlapping windows run side by side, each in a slot of the state, so all ticks cost alike.
+    A modality with several spectra counts as absent while one of its `needed_rows` is unknown.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class StressPaperNetwork(StreamingNetwork):
         window_s: int = 20,
         step_s: int = 5,
         hidden: int = 64,
+        needed_rows: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
         super().__init__(labels)
         if fusion not in get_args(FusionKind):
@@ -41,6 +43,7 @@ class StressPaperNetwork(StreamingNetwork):
         if len({shape[0] for shape in self.frame_shapes.values()}) != 1:
             raise ValueError("it needs one or more modalities, all with the same frame_hz")
         self.modalities = list(modalities)
+        self.needed_rows = needed_rows or {}
         self.fusion = fusion if len(modalities) > 1 else "early"
         self.window_ticks, self.step_ticks = int(window_s * TICK_HZ), int(step_s * TICK_HZ)
         self.inputs = {key: shapes[key] for name in modalities for key in (name, f"{name}_known")}
@@ -79,13 +82,20 @@ class StressPaperNetwork(StreamingNetwork):
             logits.append(torch.stack([torch.zeros_like(logit), logit], -1))
         return {"stress": torch.stack(logits, 1)}, state
 
+    def _is_present(self, observation: Tensors, modality: str) -> Tensor:
+        known = observation[f"{modality}_known"]
+        if rows := self.needed_rows.get(modality):
+            bins = self.frame_shapes[modality][-1]
+            return torch.stack([known[:, row * bins] for row in rows], -1).amin(-1)
+        return known.amax(-1)
+
     def _tick(self, observation: Tensors, state: Tensor) -> tuple[Tensor, Tensor]:
         batch, (_, slots, _), window = len(state), self._memory_shape, self.window_ticks
         codes = [
             m1(observation[name].reshape(-1, *shape[1:])).reshape(batch, shape[0], CODE)
             for m1, (name, shape) in zip(self.m1, self.frame_shapes.items(), strict=True)
         ]
-        present = torch.stack([observation[f"{n}_known"].amax(-1) for n in self.modalities], -1)
+        present = torch.stack([self._is_present(observation, name) for name in self.modalities], -1)
         streams, able = self.streams(torch.stack(codes, -2), present)
 
         count, held, decided = state[:, 0], state[:, 1], state[:, 2]

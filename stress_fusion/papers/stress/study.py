@@ -16,7 +16,7 @@ from stress_fusion.papers.stress import fitting
 from stress_fusion.papers.stress.module_store import ModuleStore, fingerprint
 from stress_fusion.papers.stress.modules import Amodal, Autoencoder, Classifier, as_images
 from stress_fusion.papers.stress.network import FusionKind, StressPaperNetwork
-from stress_fusion.papers.stress.windows import Window, draw_frames, encode, windows_of
+from stress_fusion.papers.stress.windows import Window, draw_frames, encode, usual_rows, windows_of
 from stress_fusion.sensors.samples import Array
 from stress_fusion.training.dataset import Recording
 from stress_fusion.training.evaluation.leave_one_out import (
@@ -78,6 +78,11 @@ class Study(StressMethod):
         fold, last = Fold(self), self.options.stop_after
         for modality in self.plan.modalities:
             fold.m1(modality)
+        self.spec.settings["needed_rows"] = {
+            name: usual_rows(self.recordings, name, shape)
+            for name, shape in self.plan.frame_shapes.items()
+            if self.encoders[name].kind == "physiology_spectrum"
+        }
         if last == "m2":
             fold.m2(self.plan.modalities)
         network = fold.trained() if last == "m3" else None

@@ -14,6 +14,7 @@ from stress_fusion.training.dataset import Recording
 from stress_fusion.training.stress.method import stress_labels
 
 _CHUNK_FRAMES = 120
+_USUAL_SHARE = 0.9
 
 
 class Window(NamedTuple):
@@ -51,6 +52,13 @@ def draw_frames(
         values = sources[owner].features(modality)["values"][row].reshape(shape)[frame]
         frames[place] = torch.from_numpy(np.nan_to_num(values))
     return frames
+
+
+def usual_rows(recordings: Sequence[Recording], modality: str, shape: tuple[int, ...]) -> list[int]:
+    """The spectra that are known in nearly all features, so that their absence is not learnt."""
+    stored = [x.features(modality)["values"] for x in recordings if modality in x.encoders]
+    known = np.concatenate([np.isfinite(x[:, :: shape[-1]][:, : shape[1]]) for x in stored])
+    return [row for row, share in enumerate(known.mean(0)) if share >= _USUAL_SHARE]
 
 
 @torch.no_grad()

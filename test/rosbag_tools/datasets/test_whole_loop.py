@@ -1,8 +1,11 @@
 """Simulate, build a dataset, train, evaluate and detect, at a tiny size."""
 
+import numpy as np
 import pytest
+import yaml
 
 from rosbag_tools.labels.reader import read_labels
+from rosbag_tools.results import read_results
 from stress_fusion.errors import StressFusionError
 from stress_fusion.model import load_model
 from stress_fusion.training.dataset import load_dataset
@@ -55,6 +58,17 @@ def test_detect_finds_the_turns_with_it(cli, home):
         for turn in turns
     ]
     assert len(hits) >= 3 and sum(hits) > len(hits) / 2
+
+
+def test_a_signal_that_it_learnt_from_is_not_read_as_zero_when_missing(cli, home, tmp_path):
+    bag, model = home / "bags" / unseen(home)[0].name, home / "<b>model"
+    rig = yaml.safe_load((bag / "rig.yaml").read_text())
+    del rig["signals"]["brake"], rig["signals"]["turn_signal"]
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump(rig))
+    options = ["--model", model, "--rig", tmp_path / "rig.yaml"]
+    for printed in cli("detect", bag, *options, "--out", tmp_path), cli("inspect", bag, *options):
+        assert "the brake signal" in printed
+    assert np.isnan(read_results(tmp_path / bag.name).ticks["goal.left_turn"]).all()
 
 
 def test_without_its_sensor_it_is_no_better_than_random(cli, home, tmp_path):

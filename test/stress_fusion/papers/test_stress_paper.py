@@ -133,6 +133,18 @@ def test_modules_train_one_by_one_and_the_model_runs_without_torch(home, tmp_pat
     assert not re.search("data:image/(png|jpeg)", (tmp_path / "out/new/report.html").read_text())
 
 
+def test_a_body_signal_that_it_learnt_from_is_not_read_as_zero_when_missing(home, tmp_path):
+    train(home, tmp_path / "model", "networks.stress.settings.modalities=[body]")
+    for name, signals in {
+        "both": ["heart_rate", "skin_conductance"],
+        "one": ["heart_rate"],
+    }.items():
+        bag = write_person(tmp_path / name, 12, (6, 12), 7, only(*signals))
+        run("detect", bag, "--model", tmp_path / "model", "--out", tmp_path / "out")
+        ticks = np.genfromtxt(tmp_path / "out" / name / "ticks.csv", delimiter=",", names=True)
+        assert np.isfinite(ticks["stressstressed"]).any() == (name == "both")
+
+
 def test_only_its_own_modules_are_replaced(home, tmp_path):
     options = ["--recipe", home / "small.yaml", "--set", "options.stop_after=m1", "--set", TWO]
     command = ["train", home / "set", *options, "--set=base=default", "--out", tmp_path]

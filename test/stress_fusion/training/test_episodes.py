@@ -58,8 +58,8 @@ def test_a_view_drops_encoders_and_single_fields(tmp_path):
     def present(*drop):
         return [set(names) for names, _ in episode_of(tmp_path, view=View(drop=drop)).presence()]
 
-    turning = {"can", "yaw_rate", "measured_yaw_rate"}
-    assert present() == [{"speed", *turning}]
+    turning = {"can", "can.yaw_rate", "yaw_rate", "measured_yaw_rate"}
+    assert present() == [{"speed", "can.speed", *turning}]
     assert present("can.speed", "can.signal_speed") == [turning]
     assert present("ca*") == [set()]
 

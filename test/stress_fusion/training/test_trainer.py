@@ -62,7 +62,9 @@ def test_it_learns_and_the_manifest_says_from_what(model, source):
     network = model.manifest.networks["toy"]
     assert network.training_data == [f"{source.name}: 2 recordings, 0.04 h"]
     assert network.scores[f"validation.{source.name}.goal.mAP"] > 95
-    assert network.layers["goal"].labels["left_turn"].needs == [["can", "speed", "yaw_rate"]]
+    assert network.layers["goal"].labels["left_turn"].needs == [
+        ["can", "can.speed", "can.yaw_rate", "speed", "yaw_rate"]
+    ]
     files = sorted(path.name for path in model.folder.iterdir())
     assert files == [
         "manifest.yaml",
