@@ -31,7 +31,7 @@ ARGUMENTS = {
     "use_sim_time": ("false", "Follow /clock"),
     "namespace": (PACKAGE, "The namespace of the nodes and their outputs"),
     "device": ("cpu", "Where the backbones run: cpu, cuda or tensorrt"),
-    "precision": ("auto", "Of the backbones: fp32, bf16, or auto"),
+    "precision": ("auto", "Of the backbones: fp32, bf16, int8, or auto"),
     "vision_msgs": ("true", "Also publish classifications and boxes as vision_msgs"),
     "autostart": ("true", "Configure and activate without a lifecycle manager"),
     "respawn": ("true", "Restart a node that dies"),

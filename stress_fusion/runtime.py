@@ -1,6 +1,7 @@
 """Running exported graphs."""
 
 import os
+import platform
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stress_fusion import quantisation
 from stress_fusion.digests import short_digest
 from stress_fusion.errors import StressFusionError
 from stress_fusion.files import atomic_write
@@ -23,7 +25,7 @@ PROVIDERS = {
     "cuda": ["CUDAExecutionProvider"],
     "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider"],
 }
-PRECISIONS = ("auto", "fp32", "bf16")
+PRECISIONS = ("auto", "fp32", "bf16", "int8")
 
 _setup_lock = Lock()
 """Held while a graph is loaded, compiled, or run for the first time."""
@@ -36,7 +38,7 @@ class Runtime:
     device: str = "cpu"
     """``cpu``, ``cuda`` or ``tensorrt``."""
     precision: str = "auto"
-    """``fp32``, ``bf16``, or ``auto`` for the fastest that the processor has."""
+    """``fp32``, ``bf16``, ``int8``, or ``auto`` for the fastest mix that the processor has."""
     threads: int = 1
     """For one run of a graph."""
     streams: int = 1
@@ -56,12 +58,14 @@ class Runtime:
         if self.device != "cpu":
             if PROVIDERS[self.device][0] not in _onnxruntime().get_available_providers():
                 raise self.absent()
-            if self.precision == "bf16":
-                raise StressFusionError("Precision bf16 is for the cpu. Use auto or fp32.")
-        elif self.precision == "bf16" and not has_bf16():
+            if self.precision not in ("auto", "fp32"):
+                raise StressFusionError(
+                    f"Precision {self.precision} is for the cpu. Use auto or fp32."
+                )
+        elif self.precision not in ("auto", "fp32") and not self.uses(self.precision):
             raise StressFusionError(
-                "Precision bf16 needs OpenVINO (pip install openvino) and a processor with "
-                "bf16 instructions. Use auto or fp32."
+                f"Precision {self.precision} needs OpenVINO (pip install openvino) and an x86 "
+                f"processor with {self.precision} instructions. Use auto or fp32."
             )
 
     def limit_opencv(self) -> None:
@@ -79,10 +83,10 @@ class Runtime:
             "there. Or use device cpu."
         )
 
-    @property
-    def uses_bf16(self) -> bool:
-        """Whether graphs run in bf16, which decides if two runs give the same numbers."""
-        return self.device == "cpu" and self.precision != "fp32" and has_bf16()
+    def uses(self, precision: str) -> bool:
+        """Whether it may compute in ``bf16``, or in ``int8``."""
+        wanted = self.device == "cpu" and self.precision in ("auto", precision)
+        return wanted and precision in reduced_precisions()
 
 
 class Graph:
@@ -91,11 +95,16 @@ class Graph:
     inputs: dict[str, tuple[Any, ...]]
     """The shape of each input. A size that is free is not a positive number."""
 
-    def __init__(self, path: Path, runtime: Runtime) -> None:
+    def __init__(self, path: Path, runtime: Runtime, *, holds_in_int8: bool = False) -> None:
+        """Only a graph whose outputs are known to hold in 8 bits is ever run in them."""
         runtime.check()
-        engine = _OpenVino if runtime.uses_bf16 else _OnnxRuntime
+        int8 = holds_in_int8 and runtime.uses("int8")
         try:
-            self._engine: _OpenVino | _OnnxRuntime = engine(path, runtime)
+            self._engine = (
+                _OpenVino(path, runtime, int8)
+                if int8 or runtime.uses("bf16")
+                else _OnnxRuntime(path, runtime)
+            )
         except (StressFusionError, ImportError):
             raise
         except Exception as error:  # Neither library has a base class for its errors.
@@ -124,9 +133,9 @@ class _OnnxRuntime:
 class _OpenVino:
     """Compiled once for all input sizes. Each thread keeps a request, and with it its buffers."""
 
-    def __init__(self, path: Path, runtime: Runtime) -> None:
+    def __init__(self, path: Path, runtime: Runtime, int8: bool) -> None:
         with _setup_lock:
-            self._compiled = _compile(path, path.stat().st_ctime_ns, runtime)
+            self._compiled = _compile(path, path.stat().st_ctime_ns, runtime, int8)
             self.inputs = {
                 item.any_name: tuple(
                     size.get_length() if size.is_static else None for size in item.partial_shape
@@ -150,11 +159,12 @@ class _OpenVino:
 
 
 @cache
-def has_bf16() -> bool:
-    """Whether OpenVINO is installed, and this processor computes in bf16."""
-    if find_spec("openvino") is None:
-        return False
-    return "BF16" in _openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+def reduced_precisions() -> frozenset[str]:
+    """Which of ``bf16`` and ``int8`` OpenVINO computes in here. None is tried on Arm."""
+    if find_spec("openvino") is None or platform.machine().lower() not in ("x86_64", "amd64"):
+        return frozenset()
+    known = _openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return frozenset(map(str.lower, known)) & {"bf16", "int8"}
 
 
 def _source(path: Path) -> Path | bytes:
@@ -212,13 +222,14 @@ class _Compiled(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def _compile(path: Path, _changed_ns: int, runtime: Runtime) -> _Compiled:
+def _compile(path: Path, _changed_ns: int, runtime: Runtime, int8: bool) -> _Compiled:
     """Cached, so that several cameras, and one bag after another, share the work and memory.
 
-    Compiling takes as long as 15 frames do, so the result is also kept beside the graph.
+    Compiling takes seconds, so the result is also kept beside the graph.
     """
+    floats = "bf16" if runtime.uses("bf16") else "f32"
     settings = {
-        "INFERENCE_PRECISION_HINT": "bf16",
+        "INFERENCE_PRECISION_HINT": floats,
         "INFERENCE_NUM_THREADS": runtime.threads * runtime.streams,
         "NUM_STREAMS": runtime.streams,
         "ENABLE_CPU_PINNING": False,
@@ -227,12 +238,16 @@ def _compile(path: Path, _changed_ns: int, runtime: Runtime) -> _Compiled:
     import openvino
 
     facts = (core.get_property("CPU", x) for x in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"))
-    key = short_digest(openvino.__version__, *facts, stat.st_size, stat.st_mtime_ns)
+    numbers = floats, int8 and quantisation.VERSION
+    key = short_digest(openvino.__version__, *facts, *numbers, stat.st_size, stat.st_mtime_ns)
     stored = path.with_name(f"{path.stem}-{key}.openvino")
     with suppress(OSError, ValueError, RuntimeError):
         blob = openvino.Tensor(np.memmap(stored, np.uint8, "c"), shared_memory=True)
         return _Compiled(core.import_model(blob, "CPU", settings), blob)
-    compiled = core.compile_model(core.read_model(_source(path)), "CPU", settings)
+    model = core.read_model(_source(path))
+    if int8:
+        quantisation.quantise(core, model)
+    compiled = core.compile_model(model, "CPU", settings)
     if os.access(path.parent, os.W_OK):
         with suppress(OSError, StressFusionError), atomic_write(stored, overwrite=True) as draft:
             draft.write_bytes(compiled.export_model().getbuffer())

@@ -40,7 +40,7 @@ class _Measurement(NamedTuple):
 def against_eager(settings: Settings) -> Iterator[Figure]:
     """`detect` against the same model in eager PyTorch."""
     figure = _compare("Speed-up of detect over eager PyTorch", settings, settings.model)
-    yield figure._replace(at_least=10 if settings.runtime.uses_bf16 else 5)
+    yield figure._replace(at_least=10 if settings.runtime.uses("bf16") else 5)
 
 
 def paper_against_eager(settings: Settings) -> Iterator[Figure]:
@@ -114,7 +114,7 @@ def _compare(name: str, settings: Settings, model: Model) -> Figure:
         f"{len(ours.events)} and {len(eager.events)} events, "
         f"{shared_events(ours.events, eager.events)} the same; "
         f"probabilities differ by {usual:.2g} at the 95th percentile and {most:.2g} at most",
-        at_least=3 if settings.runtime.uses_bf16 else 2,
+        at_least=3 if settings.runtime.uses("bf16") else 2,
     )
 
 

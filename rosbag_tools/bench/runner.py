@@ -42,8 +42,9 @@ def run_sections(
         raise StressFusionError(f"There is no section '{unknown[0]}'. Use: {', '.join(SECTIONS)}.")
     runtime = Runtime(device, precision, threads or min(core_count(), MAX_THREADS))
     runtime.check()
+    numbers = " and ".join(filter(runtime.uses, ("int8", "bf16"))) or "fp32"
     yield (
-        f"{core_count()} cores; backbones on {device} in {'bf16' if runtime.uses_bf16 else 'fp32'}"
+        f"{core_count()} cores; backbones on {device} in {numbers}"
         f"; threads: {runtime.threads} offline and {threads or 1} in the nodes."
     )
     with TemporaryDirectory(prefix="stress-fusion-bench-") as folder:

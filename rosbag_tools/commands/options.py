@@ -56,7 +56,8 @@ MsgFiles = Annotated[
 ]
 Device = Annotated[str, typer.Option(help="Where the backbones run: cpu, cuda or tensorrt.")]
 Precision = Annotated[
-    str, typer.Option(help="Of the backbones: fp32, bf16, or auto for the fastest that holds.")
+    str,
+    typer.Option(help="Of the backbones: fp32, bf16, int8, or auto for the fastest."),
 ]
 Workers = Annotated[
     int | None,

@@ -59,7 +59,7 @@ class Detector:
                 f"The detector {source} knows none of: {', '.join(OBJECT_CLASSES)}. "
                 "Choose another, or name its classes in id2label of its config.json."
             )
-        self.graph = Graph(export.graph_path, runtime)
+        self.graph = Graph(export.graph_path, runtime, holds_in_int8=self._model_type == "detr")
 
     def detect(
         self, picture: Picture, size: tuple[int, int], min_score: float, band: Band = (0, 1)

@@ -26,7 +26,7 @@ STALE = Parameter("stale_s", 3.0, "After this silence an input is reported", (0.
 
 ENCODING = (
     Parameter("device", "cpu", "Where the backbones run: cpu, cuda or tensorrt"),
-    Parameter("precision", "auto", "Of the backbones: fp32, bf16, or auto"),
+    Parameter("precision", "auto", "Of the backbones: fp32, bf16, int8, or auto"),
     Parameter("threads", 1, "Threads for each backbone", (1, 64)),
 )
 FUSING = (

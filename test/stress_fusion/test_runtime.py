@@ -41,7 +41,7 @@ def test_a_graph_takes_any_free_size_and_keeps_its_earlier_results(path, precisi
 
 
 def test_a_compiled_graph_is_kept_and_made_again_if_it_is_damaged(path):
-    if not runtime.has_bf16():
+    if not Runtime().uses("bf16"):
         pytest.skip("only OpenVINO compiles")
 
     def run():
@@ -100,12 +100,47 @@ def test_a_provider_that_is_listed_but_does_not_start_is_an_error(path, monkeypa
     assert preloads
 
 
-def test_without_bf16_auto_is_fp32_and_asking_for_it_is_an_error(path, monkeypatch):
-    monkeypatch.setattr(runtime, "has_bf16", lambda: False)
-    result = Graph(path, Runtime()).run({"x": np.eye(64, dtype=np.float32)})
+@pytest.mark.parametrize("precision", ["bf16", "int8"])
+def test_a_precision_that_is_absent_is_not_chosen_and_asking_for_it_is_an_error(
+    path, monkeypatch, precision
+):
+    monkeypatch.setattr(runtime, "reduced_precisions", frozenset)
+    result = Graph(path, Runtime(), holds_in_int8=True).run({"x": np.eye(64, dtype=np.float32)})
     np.testing.assert_array_equal(result["y"], WEIGHTS)
     with pytest.raises(StressFusionError, match="OpenVINO"):
-        Graph(path, Runtime(precision="bf16"))
+        Graph(path, Runtime(precision=precision))
+
+
+def test_only_a_graph_that_holds_in_int8_is_rounded_and_it_stays_close(tmp_path):
+    if not Runtime().uses("int8"):
+        pytest.skip("this computer has no int8")
+    rng = np.random.default_rng(0)
+    nodes = [
+        helper.make_node("Cast", ["rgb"], ["floats"], to=TensorProto.FLOAT),
+        helper.make_node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2]),
+        helper.make_node("Conv", ["planes", "first"], ["edges"]),
+        helper.make_node("Relu", ["edges"], ["kept"]),
+        helper.make_node("Conv", ["kept", "second"], ["y"]),
+    ]
+    shapes = {"first": (16, 3, 3, 3), "second": (8, 16, 3, 3)}
+    graph = helper.make_graph(
+        nodes,
+        "two layers",
+        [helper.make_tensor_value_info("rgb", TensorProto.UINT8, [1, "height", "width", 3])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(rng.normal(size=x).astype("f4"), n) for n, x in shapes.items()],
+    )
+    path = tmp_path / "graph.onnx"
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
+    )
+    picture = {"rgb": rng.integers(60, 200, (1, 24, 32, 3), np.uint8)}
+    exact, unrounded, rounded = (
+        Graph(path, Runtime(precision=precision), holds_in_int8=holds).run(picture)["y"]
+        for precision, holds in (("fp32", True), ("int8", False), ("int8", True))
+    )
+    np.testing.assert_array_equal(unrounded, exact)
+    assert 1e-3 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.05
 
 
 @pytest.mark.parametrize("precision", ["fp32", "auto"])
