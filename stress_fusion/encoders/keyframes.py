@@ -24,6 +24,10 @@ _PATCH_PX = (3, 7)
 _GRID = np.stack(np.meshgrid(*[np.linspace(-0.3, 0.3, 3, dtype="f4")] * 2), axis=-1).reshape(-1, 2)
 """The points that are followed in a box, from its centre, as shares of its size."""
 MIN_POINTS = 3
+_INSET, _REACH_PX = 0.1, (40, 10)
+MIN_PATCH_PX = 100
+MIN_LIKENESS = 0.5
+"""The correlation at which a box that flow has lost is found again."""
 MIN_SCALING_PX = 10
 """The points of a smaller box are too close together to tell how it grows."""
 
@@ -74,6 +78,8 @@ def carried(boxes: Array, shot: Shot) -> Array:
     centres, sizes = corners.mean(axis=1), corners[:, 1] - corners[:, 0]
     offsets = sizes[:, None] * _GRID
     ends = shot.follow((centres[:, None] + offsets).reshape(-1, 2)).end.reshape(offsets.shape)
+    for row in np.flatnonzero(np.isfinite(ends[..., 0]).sum(axis=1) < MIN_POINTS):
+        ends[row] = centres[row] + offsets[row] + _shift(corners[row], shot)
     boxes, kept = boxes.copy(), np.isfinite(ends[..., 0]).sum(axis=1) >= MIN_POINTS
     for row in np.flatnonzero(kept):
         found = np.isfinite(ends[row, :, 0])
@@ -84,6 +90,25 @@ def carried(boxes: Array, shot: Shot) -> Array:
         boxes["corners"][row] = moved.clip(0, shot.picture.published_size).ravel()
     corners = boxes["corners"]
     return boxes[kept & (corners[:, 2:] > corners[:, :2]).all(axis=1)]
+
+
+def _shift(corners: Array, shot: Shot) -> Array:
+    """How far the middle of a box moved as a whole, or NaN.
+
+    Flow loses a thin thing, such as a cyclist, whose background moves another way.
+    """
+    import cv2
+
+    assert shot.before is not None
+    inset = (corners[1] - corners[0]) * _INSET
+    low, high = np.round(corners + np.stack([inset, -inset])).astype(int).clip(0)
+    first, last = (low - _REACH_PX).clip(0), high + _REACH_PX
+    patch = shot.before[low[1] : high[1], low[0] : high[0]]
+    if patch.size < MIN_PATCH_PX:
+        return np.full(2, np.nan)
+    around = shot.contrast[first[1] : last[1], first[0] : last[0]]
+    _, likeness, _, place = cv2.minMaxLoc(cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED))
+    return first + place - low if likeness > MIN_LIKENESS else np.full(2, np.nan)
 
 
 def _growth(start: Array, end: Array) -> float:

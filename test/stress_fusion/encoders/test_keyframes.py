@@ -41,6 +41,14 @@ def test_boxes_follow_a_vehicle_that_crosses_and_nears():
         assert overlaps(np.array([place(3 * tick)]), carried)[0].item() > 0.85
 
 
+def test_a_box_follows_a_thin_thing_that_jumps_across_its_background():
+    def place(frame):
+        return 100 + 9 * frame, 90, 116 + 9 * frame, 150
+
+    _, _, boxes = follow([pasted(place(n)) for n in range(7)], lambda tick: place(3 * tick))
+    assert boxes[-1] == pytest.approx(np.array([place(6)]), abs=1.5)
+
+
 def test_the_ticks_of_the_detector_depend_on_the_camera_and_not_on_the_start():
     frames = list(video.drive((3, 5, 0)))
     assert follow(frames, first_tick=100)[0] == [100, 102, 105, 108]
