@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from stress_fusion.encoders.boxes import overlaps
 from stress_fusion.sensors.samples import Array
 from stress_fusion.ticks import TICK_S
 from stress_fusion.tracking.camera_view import CameraView
@@ -59,6 +60,8 @@ _BEHIND_M = np.where(IS_SIGNAGE, 16.0, 8.0)
 """Drivers roll past a stop sign, to where they can see."""
 _MAX_SQUARED_MAHALANOBIS = 11.0
 _MAX_BOX_AGE = 2
+_NEARER, _COVERED = 0.8, 0.6
+"""Things at this share of an object's distance hide it, if they cover this share of its box."""
 MAX_TRACKS = 96
 
 
@@ -191,6 +194,7 @@ class Tracker:
         moved = np.clip(anchor + tracks["box_offsets_m"] * scale, 0, np.tile(front.size, 2))
         tracks["box"] = np.where(carried[:, None], moved, np.nan)
         tracks["box"][index] = boxes
+        inside &= ~_is_covered(moved, depth, index, boxes)
         inside[index] = True
         tracks["in_view"] = inside
         _blend(tracks["detection_rate"], tracks["box_age"] == 0, 0.25 * inside)
@@ -223,6 +227,13 @@ def by_relevance(tracks: Array, path: PredictedPath) -> Array:
     beside = 0.25 * offset_m + 3 - 2 * np.minimum(lit, 1)
     cost = np.where(IS_SIGNAGE[tracks["kind"]], beside, offset_m) + 0.1 * abs(x_m)
     return np.argsort(cost - 3 * tracks["detection_rate"] - 2 * tracks["in_path"], kind="stable")
+
+
+def _is_covered(expected: Array, depth_m: Array, seen: Array, boxes: Array) -> Array:
+    """Which tracks' expected boxes lie behind the `boxes` of nearer tracks that were `seen`."""
+    with np.errstate(invalid="ignore"):  # A track that never had a box has no area.
+        shares = overlaps(expected, boxes)[1]
+    return (shares * (depth_m[seen] < _NEARER * depth_m[:, None])).sum(axis=1) > _COVERED
 
 
 def _waiting(motion: PlanarMotion) -> float:

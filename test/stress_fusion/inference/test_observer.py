@@ -125,6 +125,14 @@ def test_a_box_outlasts_one_missed_frame_and_a_track_not_many():
     assert len(seen[-1].tracks) == 0
 
 
+@pytest.mark.parametrize(("van_y_m", "is_kept"), [(0, True), (3.5, False)])
+def test_a_car_that_is_hidden_behind_a_nearer_one_keeps_its_track(van_y_m, is_kept):
+    far, van = Thing("car", 30, 0), Thing("car", 10, van_y_m)
+    views = [[far]] * 6 + [[van]] * 7 + [[far]]
+    seen = observe((n, {"camera": camera(n, things)}) for n, things in enumerate(views))
+    assert (seen[0].tracks["id"][0] in seen[-1].tracks["id"]) == is_kept
+
+
 def test_a_late_feature_is_carried_forward_by_our_motion():
     (_, late) = observe(
         [(0, {"can": can(0, 9)}), (1, {"can": can(1, 9), "lidar": lidar(0, [CAR])})]
