@@ -4,6 +4,8 @@ The rates are at least as bad as those that ``benchmarks/detector_errors.py`` me
 frames. Errors belong to an object and last, as real ones do: a tracker averages away any others.
 """
 
+from itertools import cycle
+
 import numpy as np
 
 from rosbag_tools.simulator.actors import KINDS, Actors
@@ -20,6 +22,8 @@ from stress_fusion.encoders.boxes import (
     new_boxes,
 )
 from stress_fusion.encoders.camera import pack
+from stress_fusion.encoders.keyframes import PERIOD_TICKS
+from stress_fusion.encoders.layouts import BOX
 from stress_fusion.sensors.samples import Array, Calibration
 
 _CLASS = np.array([(kinds_of(kind) or (-1,))[0] for kind in KINDS])
@@ -33,6 +37,8 @@ _PHANTOMS = (
     (CAR, 0.06, (2.0, 1.5), (0.0, 0.3)),
 )
 _IDS = 4096
+_CARRIED = 0.95
+"""The share of boxes that optical flow follows for another tick."""
 
 
 class NoisyDetector:
@@ -42,8 +48,9 @@ class NoisyDetector:
         self._rng = rng
         camera = self._camera = Camera(rng)
         camera.position_m += rng.uniform((-0.6, -0.25, -0.1), (0.6, 0.25, 0.4))
-        camera.focal_px = WIDTH / 2 / np.tan(np.radians(rng.triangular(45, 72, 115)) / 2)
-        is_dashcam = rng.random() < 0.35
+        is_dashcam = rng.random() < 0.45
+        view_deg = rng.uniform(38, 120) if is_dashcam else rng.triangular(45, 72, 115)
+        camera.focal_px = WIDTH / 2 / np.tan(np.radians(view_deg) / 2)
         if is_dashcam:
             camera.rotation = rotation(*rng.normal(0, (0.02, 0.09, 0.04))) @ camera.rotation
         top = 0 if rng.random() < 0.7 else int(rng.uniform(30, 85))  # a wide, low image
@@ -55,6 +62,10 @@ class NoisyDetector:
         self._signage_scale = np.exp(rng.normal(0, 0.2))
         self._glare = rng.uniform((1.3, 0.8), (2.8, 1.6)) if rng.random() < 0.25 else np.ones(2)
         """At night, a light's box is this much wider and higher than the light."""
+
+        self._is_key_frame = cycle([True] + [False] * (PERIOD_TICKS - 1) * (rng.random() < 0.6))
+        """The camera encoder carries its detector's boxes, and mistakes, between key frames."""
+        self._flashes = np.zeros(0, BOX)
 
         self._draws = rng.random((_IDS, 6))
         self._missed = np.zeros(_IDS, bool)
@@ -99,7 +110,14 @@ class NoisyDetector:
         chance *= 1 - difficulty * draws[:, 3] ** 3
         persistence = np.where(classes == STOP_SIGN, 0.3, 0.9) * draws[:, 4]
         chance *= np.where(phantom | averted, persistence, 1)
-        found = (classes >= 0) & (rng.random(len(ids)) < chance * (1 - 0.25 * self._missed[ids]))
+        if next(self._is_key_frame):
+            chance *= 1 - 0.25 * self._missed[ids]
+            self._flashes = self._new_flashes()
+        else:
+            chance = _CARRIED * (chance > 0) * ~self._missed[ids]
+            self._flashes = self._flashes[rng.random(len(self._flashes)) < _CARRIED]
+        found = (classes >= 0) & (rng.random(len(ids)) < chance)
+        self._missed[:] = True
         self._missed[ids] = ~found
 
         score_loss = np.where(phantom | averted, 0.3, 0.015 + 0.3 * np.exp(-height_px / 18))
@@ -111,7 +129,7 @@ class NoisyDetector:
         bicycles = boxes[found & (actors.kind == _CYCLIST) & (rng.random(len(ids)) < draws[:, 1])]
         bicycles["kind"] = BICYCLE
         bicycles["corners"][:, 1] = bicycles["corners"][:, 1::2] @ (0.6, 0.4)
-        boxes = np.concatenate([boxes[found], bicycles, *self._spurious(boxes[found])])
+        boxes = np.concatenate([boxes[found], bicycles, self._twins(boxes[found]), self._flashes])
         top = self._top_px
         origin = np.array([0, top, 0, top])
         corners = np.clip(boxes["corners"], origin, (WIDTH, HEIGHT - top) * 2)
@@ -139,15 +157,19 @@ class NoisyDetector:
         colours += tint * rng.random((len(draws), 1)) ** 2 * np.where(unlit, 0.9, 0.35)[:, None]
         return np.minimum(colours, 1)
 
-    def _spurious(self, boxes: Array) -> tuple[Array, Array]:
-        """Second boxes on real objects, and boxes on nothing that last for one frame."""
+    def _twins(self, boxes: Array) -> Array:
+        """Second boxes on real objects."""
         rng = self._rng
         size = np.tile(boxes["corners"][:, 2:] - boxes["corners"][:, :2], 2)
         twice = rng.random(len(boxes)) < self._error_level * (0.03 + 0.7 * np.exp(-size[:, 1] / 40))
         twins = boxes[twice]
         twins["corners"] += size[twice] * rng.normal(0, 0.25, (len(twins), 4))
         twins["score"] = rng.uniform(0.5, twins["score"])
+        return twins
 
+    def _new_flashes(self) -> Array:
+        """Boxes on nothing, which last for one run of the detector."""
+        rng = self._rng
         count = rng.poisson(self._error_level * (8 if rng.random() < 0.1 else 1.5))
         ids = rng.integers(_IDS, size=count)
         depth_m, across_px = rng.uniform(15, 55, count), rng.uniform(0, WIDTH, count)
@@ -158,4 +180,4 @@ class NoisyDetector:
         flashes = new_boxes(corners, self._phantom_class[ids], rng.uniform(0.5, 0.97, count))
         flashes["colour"] = rng.random((count, 3)) ** 9
         flashes["colour"][flashes["kind"] != TRAFFIC_LIGHT] = 0
-        return twins, flashes
+        return flashes

@@ -26,7 +26,7 @@ from stress_fusion.training.dataset import FeatureArrays, Recording, write_recor
 from stress_fusion.training.objects import ATTENDED, CAUSE
 
 MAX_MARKS = 10
-_ODD_ONE_IN = 8
+_ODD_ONE_IN = 6
 _MOTION_SHARES = {
     ("can",): 0.52,
     ("can", "imu"): 0.12,
