@@ -30,6 +30,10 @@ _BUILDINGS, _DRIVES = 6000, 6
 _INDEX = (
     "import sys, pathlib, stress_fusion.roads.cache as c; c.index_of(pathlib.Path(sys.argv[1]))"
 )
+_BARE_PASS = (
+    "import sys, osmium; roads = osmium.filter.KeyFilter('highway')\n"
+    "for _ in osmium.FileProcessor(sys.argv[1]).with_locations().with_filter(roads): pass"
+)
 
 
 def write_extract(path: Path, city: str, size_mb: int) -> None:
@@ -54,9 +58,9 @@ def write_extract(path: Path, city: str, size_mb: int) -> None:
         stream.write("</osm>\n")
 
 
-def indexing_cost(extract: Path) -> tuple[float, float, float]:
+def cost_of(code: str, extract: Path) -> tuple[float, float, float]:
     """CPU seconds, and the peaks in MB of its own memory and of that with its mapped files."""
-    process, peaks_kb = subprocess.Popen([sys.executable, "-c", _INDEX, extract]), Counter[str]()
+    process, peaks_kb = subprocess.Popen([sys.executable, "-c", code, extract]), Counter[str]()
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         time.sleep(0.1)
         status = Path(f"/proc/{process.pid}/status").read_text()
@@ -93,21 +97,23 @@ def main() -> None:
             sensors = Sensors(odometry=False, drift_m=5, noise_m=1)
             write_log(log, drive_along(line_of(edges)), edges[0].start_deg, sensors, seed)
         detect_ratio(logs[:1], city)  # The first run imports what it needs.
-        print("| Extract | Indexing | Memory | With mapped files | Index | Opening | `detect` |")
-        print("|---" * 7 + "|")
+        print("| Extract | osmium | Indexing | Memory | With files | Index | Opening | `detect` |")
+        print("|---" * 8 + "|")
         for size_mb in (options.size, 10 * options.size):
             write_extract(
                 extract := folder / "large.osm",
                 gzip.decompress(city.read_bytes()).decode(),
                 size_mb,
             )
-            cpu_s, own_mb, resident_mb = indexing_cost(extract)
+            cpu_s, own_mb, resident_mb = cost_of(_INDEX, extract)
+            bare_s = cost_of(_BARE_PASS, extract)[0]
             started_s = time.process_time()
             RoadMap(extract).edges_near(SAN_FRANCISCO_DEG, 50)
             opening_ms = 1000 * (time.process_time() - started_s)
             ratios.append(detect_ratio(logs, extract))
             print(
-                f"| {size_mb} MB | {cpu_s:.0f} s | {own_mb:.0f} MB | {resident_mb:.0f} MB | "
+                f"| {size_mb} MB | {bare_s:.1f} s | {cpu_s:.1f} s | "
+                f"{own_mb:.0f} MB | {resident_mb:.0f} MB | "
                 f"{index_of(extract).stat().st_size / 1e6:.0f} MB | {opening_ms:.0f} ms | "
                 f"{ratios[-1]:.2f} times |"
             )

@@ -42,12 +42,10 @@ def write_index(source: Path, index: Path) -> None:
     with closing(sqlite3.connect(index)) as database:
         database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}")
         try:
-            # Nodes have a pass of their own, because Overpass may write them after the ways.
-            nodes = _read(file, osmium.osm.NODE, locations, TagFilter(*MARK_TAGS))
-            marks = ((node.id, marks_of(node.tags)) for node in nodes)
-            database.executemany("INSERT OR REPLACE INTO marks VALUES (?, ?)", marks)
-            for segments in _segments(file, locations):
-                database.executemany("INSERT INTO segments VALUES (?, ?)", _by_tile(segments))
+            if not _fill(database, file, osmium.osm.NODE | osmium.osm.WAY, store, locations):
+                # Overpass may write nodes after their ways. By now all of them are in the store.
+                database.execute("DELETE FROM segments")
+                _fill(database, file, osmium.osm.WAY, store, locations)
         except (RuntimeError, ValueError, IndexError, osmium.InvalidLocationError) as error:
             raise StressFusionError(
                 f"The map {source} is damaged, cut short, or not an OpenStreetMap file ({error}). "
@@ -60,12 +58,34 @@ def write_index(source: Path, index: Path) -> None:
             )
 
 
+def _fill(database: sqlite3.Connection, file: Any, kinds: Any, store: Any, locations: Any) -> bool:
+    """Enter the marks and roads in one pass. Tells whether every node came before the roads."""
+    stored_at_first_road = None
+
+    def ways() -> Iterator[Any]:
+        nonlocal stored_at_first_road
+        roads = TagFilter(*(("highway", kind) for kind in ROAD_KINDS)).enable_for(osmium.osm.WAY)
+        marks = TagFilter(*MARK_TAGS).enable_for(osmium.osm.NODE)
+        for item in _read(file, kinds, roads, locations, marks):
+            if item.is_node():
+                row = item.id, marks_of(item.tags)
+                database.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", row)
+            else:
+                if stored_at_first_road is None:
+                    stored_at_first_road = store.used_memory()
+                yield item
+
+    for segments in _segments(file, ways()):
+        database.executemany("INSERT INTO segments VALUES (?, ?)", _by_tile(segments))
+    return stored_at_first_road in (None, store.used_memory())
+
+
 def _read(file: Any, kind: Any, *handlers: Any) -> Iterator[Any]:
     with osmium.io.Reader(file, kind) as reader:
         yield from osmium.OsmFileIterator(reader, *handlers)
 
 
-def _segments(file: Any, locations: Any) -> Iterator[Array]:
+def _segments(file: Any, roads: Iterator[Any]) -> Iterator[Array]:
     @cache
     def drawn() -> dict[int, tuple[int, int, int]]:
         """An editor gives new nodes negative ids, whose locations osmium does not keep."""
@@ -74,8 +94,7 @@ def _segments(file: Any, locations: Any) -> Iterator[Array]:
 
     ways: list[tuple[Any, int]] = []
     nodes: list[tuple[int, int, int]] = []
-    roads = TagFilter(*(("highway", kind) for kind in ROAD_KINDS))
-    for way in _read(file, osmium.osm.WAY, roads, locations):
+    for way in roads:
         if way.tags.get("area") == "yes":
             continue
         own = [(node.ref, node.location.y, node.location.x) for node in way.nodes]

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import re
 import shutil
 
 import osmium
@@ -23,6 +24,11 @@ def pbf(folder):
     return (folder / "made.osm.pbf").read_bytes()
 
 
+def one_node_last(_):
+    node = re.search(rb"<node .*\n", TEXT)[0]
+    return TEXT.replace(node, b"").replace(b"</osm>", node + b"</osm>")
+
+
 def lengths_near(path, place_deg=ORIGIN_DEG):
     return sorted(round(edge.length_m) for edge in RoadMap(path).edges_near(place_deg, 10))
 
@@ -35,6 +41,7 @@ FORMS = {
     "unpacked by the browser.OSM.GZ": lambda _: TEXT,
     "http:map": lambda _: b"\xef\xbb\xbf" + TEXT.replace(b"\n", b"\r\n"),
     "overpass.osm": lambda _: osm_text(CROSSROADS, ways_first=True).encode(),
+    "two queries.osm": one_node_last,
     "josm.osm": lambda _: osm_text(CROSSROADS, sign=-1).encode(),
     "clipped.osm": lambda _: TEXT.replace(b'<nd ref="1"/>', b'<nd ref="99"/><nd ref="1"/>'),
 }
