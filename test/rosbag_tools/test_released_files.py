@@ -51,7 +51,11 @@ def test_its_results_keep_their_corrections_through_a_rename_and_a_rerun(release
     assert len(find_events(["results"], Query())) == 7
     (released / "bags/csv").rename("bags/renamed")
     run("detect", "bags", "--out=results", "--workers=1")
-    assert sorted(path.name for path in released.glob("results/*/")) == ["csv", "draft", "elan"]
+    assert sorted(x.name for x in released.glob("results/*") if x.is_dir()) == [
+        "csv",
+        "draft",
+        "elan",
+    ]
     assert {name: spans_in(name) for name in CORRECTED} == CORRECTED
     assert len(cut_clips(find_events(["results/csv"], Query()), released / "cut")) == 2
 

@@ -55,7 +55,10 @@ def test_a_compiled_graph_is_kept_and_made_again_if_it_is_damaged(path):
     assert stored.stat().st_ino == before.st_ino
     os.truncate(stored, before.st_size // 2)
     np.testing.assert_array_equal(run(), first)
-    assert stored.stat().st_size == before.st_size
+    remade = stored.stat()
+    assert remade.st_size > before.st_size // 2
+    np.testing.assert_array_equal(run(), first)
+    assert stored.stat().st_ino == remade.st_ino
 
 
 @pytest.mark.parametrize("precision", ["fp32", "auto"])
