@@ -36,6 +36,16 @@ def bar(browser, text):
     return one(browser, f".mark[title^='{text}']")
 
 
+def point_at(browser, selector, right_px=0):
+    """The page may redraw an element between its being found and used."""
+
+    def move():
+        pointer(browser).move_to_element_with_offset(one(browser, selector), right_px, 0).perform()
+        return True
+
+    until(browser, move)
+
+
 def test_the_keyboard_alone_reviews_and_corrects(browser, serve, out):
     folder = out / "drive"
     browser.get(serve(folder, "--sort=time")[1])
@@ -84,13 +94,12 @@ def test_the_pointer_alone_drags_adds_and_chooses_an_object(browser, serve, out)
     until(browser, lambda: one(browser, ".box[data-track]").click() is None)  # It may be redrawn.
     shows(browser, "#objects", "Object: track")
     assert saved(browser, folder, "Chose")["vehicle"][1].x1 == pytest.approx(130, abs=1)
-    end = one(bar(browser, "left turn"), "[data-edge=end]")
-    pointer(browser).drag_and_drop_by_offset(end, round(2 * pixels_per_s), 0).perform()
+    point_at(browser, ".mark[title^='left turn'] [data-edge=end]")
+    pointer(browser).click_and_hold().move_by_offset(round(2 * pixels_per_s), 0).release().perform()
     moved = saved(browser, folder, "Moved")["left_turn"][1]
     assert moved[:2] == pytest.approx((turn.start_s, turn.end_s + 2), abs=0.1)
-    pointer(browser).move_to_element_with_offset(
-        bar(browser, "left turn"), round(9 * pixels_per_s), 0
-    ).click_and_hold().move_by_offset(round(3 * pixels_per_s), 0).release().perform()
+    point_at(browser, ".mark[title^='left turn']", round(9 * pixels_per_s))
+    pointer(browser).click_and_hold().move_by_offset(round(3 * pixels_per_s), 0).release().perform()
     shows(browser, "#picker", "u turn")
     browser.find_element("xpath", "//li[span='u turn']").click()
     added = saved(browser, folder, "Added")["u_turn"][1]
