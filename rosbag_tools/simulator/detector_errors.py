@@ -170,7 +170,7 @@ class NoisyDetector:
     def _new_flashes(self) -> Array:
         """Boxes on nothing, which last for one run of the detector."""
         rng = self._rng
-        count = rng.poisson(self._error_level * (8 if rng.random() < 0.1 else 1.5))
+        count = rng.poisson(self._error_level * (10 if rng.random() < 0.1 else 2.3))
         ids = rng.integers(_IDS, size=count)
         depth_m, across_px = rng.uniform(15, 55, count), rng.uniform(0, WIDTH, count)
         scale = self._camera.focal_px / depth_m

@@ -36,7 +36,7 @@ def test_the_cause_is_marked_for_as_long_as_its_label(tmp_path):
 def test_the_detector_imagines_at_least_as_many_lights_as_the_real_one(tmp_path):
     rows = [write(tmp_path, seed, ["camera"], "bend").features("camera") for seed in range(30)]
     frames = np.ascontiguousarray(np.concatenate(rows)["values"]).view(CAMERA)
-    assert (frames["boxes"]["kind"] == TRAFFIC_LIGHT).sum() / len(frames) > 69 / 52
+    assert (frames["boxes"]["kind"] == TRAFFIC_LIGHT).sum() / len(frames) > 74 / 52
 
 
 def test_an_unknown_sensor_is_refused(tmp_path):
