@@ -1,7 +1,7 @@
 """The plan of a drive, which scenarios append to: speed over time, and road over distance."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, exp, inf
+from math import ceil, exp, inf, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -157,8 +157,9 @@ class Script:
             self.ramp(seconds / steps, speed_mps + drift)
 
     def drive(self, metres: float, speed_mps: float | None = None) -> None:
-        """Go a distance, ending at a speed."""
-        end_mps = self.speed_mps if speed_mps is None else speed_mps
+        """Go a distance, ending at a speed, or as near it as the brakes allow."""
+        least_mps = sqrt(max(self.speed_mps**2 - 2 * _BRAKES_MPS2 * metres, 0))
+        end_mps = self.speed_mps if speed_mps is None else max(speed_mps, least_mps)
         self.ramp(2 * metres / (self.speed_mps + end_mps), end_mps)
 
     def halt(self, wait_s: float, straight: bool = False) -> Halt:
@@ -256,5 +257,6 @@ class Script:
         return next(kind for kind, below in _VEHICLES if draw < below)
 
 
+_BRAKES_MPS2 = 7.0
 _SHAPED = ("stop_sign", "traffic_light", "person")
 _VEHICLES = (("car", 0.78), ("van", 0.89), ("truck", 0.94), ("bus", 0.975), ("motorcycle", 1.0))
