@@ -69,7 +69,7 @@ def use_torch(model: Model, exports: list[Export], runtime: Runtime) -> None:
     for name in model.manifest.networks:
         modules[model.graph_path(name)] = _Network(load_network(model, name))
 
-    def open_in_torch(graph: Any, path: Path, _runtime: Runtime) -> None:
+    def open_in_torch(graph: Any, path: Path, _runtime: Runtime, **_: bool) -> None:
         graph.inputs, graph.run = modules[path].inputs, modules[path].run
 
     def detect_in_each(_keyframes: Any, _tick: int, _shot: Any, detect: Any) -> Any:
