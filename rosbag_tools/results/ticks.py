@@ -4,7 +4,9 @@ import csv
 import math
 from array import array
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -108,7 +110,23 @@ def _inputs_of(scene: Scene) -> frozenset[str]:
 
 def read_ticks(path: Path) -> dict[str, Array]:
     """A ``ticks.csv`` by column. NaN is unknown."""
-    table = read_table(path, lambda cell: cell in _SIGNALS)
+    with suppress(OSError, ValueError):
+        return _read_as_written(path)
+    table = read_table(path, lambda cell: cell in _SIGNALS)  # A spreadsheet has saved it.
     columns = {name: np.array(table.numbers(i)) for i, name in enumerate(table.columns)}
     stamps = table.require("time_ns")
     return columns | {"time_ns": np.array([int(row.cells[stamps]) for row in table.rows])}
+
+
+def _read_as_written(path: Path) -> dict[str, Array]:
+    with path.open(encoding="utf-8") as stream:
+        names, first = next(csv.reader(stream), []), stream.readline()
+        if names[:1] != ["time_ns"] or not first.strip():
+            raise ValueError("no ticks in our own layout")
+        lines = (
+            x.replace(",,", ",nan,").replace(",,", ",nan,").replace(",\n", ",nan")
+            for x in chain([first], stream)
+        )
+        layout = [(name, "i8" if name == "time_ns" else "f8") for name in names]
+        rows = np.loadtxt(lines, layout, None, ",", ndmin=1)
+    return {name: rows[name] for name in names}
