@@ -18,7 +18,7 @@ from rosbag_tools.tables.writer import FORMULA_STARTS
 from stress_fusion.errors import StressFusionError
 from stress_fusion.files import read_text
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 512 << 20
 MISSING = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "no data", "∞", "-∞"}
 _SEPARATORS = ";\t,|"
 _HEADER_WITHIN_ROWS = 100
