@@ -60,12 +60,13 @@ def write_index(source: Path, index: Path) -> None:
 
 def _fill(database: sqlite3.Connection, file: Any, kinds: Any, store: Any, locations: Any) -> bool:
     """Enter the marks and roads in one pass. Tells whether every node came before the roads."""
+    roads, marks = TagFilter(*(("highway", kind) for kind in ROAD_KINDS)), TagFilter(*MARK_TAGS)
+    roads.enable_for(osmium.osm.WAY)
+    marks.enable_for(osmium.osm.NODE)
     stored_at_first_road = None
 
     def ways() -> Iterator[Any]:
         nonlocal stored_at_first_road
-        roads = TagFilter(*(("highway", kind) for kind in ROAD_KINDS)).enable_for(osmium.osm.WAY)
-        marks = TagFilter(*MARK_TAGS).enable_for(osmium.osm.NODE)
         for item in _read(file, kinds, roads, locations, marks):
             if item.is_node():
                 row = item.id, marks_of(item.tags)
