@@ -123,7 +123,7 @@ networks:
             - [speed, lidar]
             - [video_motion]
             bias: 0.0
-            start: 0.5
+            start: 0.4
             end: 0.25
             min_ticks: 3
             gap_ticks: 3

@@ -33,7 +33,7 @@ networks:
           parked_car: {needs: [[speed, yaw_rate, camera], [speed, yaw_rate, lidar]]}
           crossing_vehicle:
             needs: [[speed, camera], [speed, lidar], [video_motion]]
-            start: 0.5  # It is in our way only for a moment.
+            start: 0.4  # It is in our way only for a moment.
       attention:
         every_label: {end: 0.3, gap_ticks: 3}
         labels: {pedestrian: {}, cyclist: {}, vehicle: {}, sign: {}, traffic_light: {}}
