@@ -28,6 +28,8 @@ LYING_PLACES = (1.0, 0.5, 1.0)
 UNLIT_WAYS = (((0, 1),), ((0, -1), (0, 1)), ((0, -1),))
 """For each colour, the ways to its unlit neighbours in an upright housing."""
 MIN_CHROMA = 14
+CORE_LEVELS, GLOW_CHROMAS = (200, 230), (50, 90)
+"""At night: where the evidence of a lamp's core, and of its glow, starts and is full."""
 
 _DEGREES = np.arange(256) * 360 / 256
 _FITS = np.array(
@@ -58,7 +60,7 @@ def lamp_colours(rgb: Array, corners: Array) -> Array:
     crop = rgb[low[1] : high[1], low[0] : high[0]]
     if min(crop.shape[:2]) < 2:
         return np.zeros(3)
-    if not (np.ptp(crop, axis=2).any() or np.ptp(rgb[::16, ::16], axis=2).any()):
+    if _is_grey(crop) and _is_grey(rgb[::16, ::16]):
         return np.full(3, np.nan)
     scale = SIDE_PX / float(side)
     shrink = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
@@ -67,7 +69,7 @@ def lamp_colours(rgb: Array, corners: Array) -> Array:
         cv2.cvtColor(cv2.resize(crop, size, interpolation=shrink), cv2.COLOR_RGB2HSV_FULL)
     )
     chroma = value.astype(np.float32) * saturation / 255
-    red, amber, green, pure_green = _FITS[:, hue] * chroma
+    red, amber, green, pure_green = _FITS.take(hue, axis=1) * chroma
     green = np.maximum(green, pure_green * (chroma > 110) * (value > 170))
 
     box = (corners - np.tile(low, 2)) * scale
@@ -79,6 +81,10 @@ def lamp_colours(rgb: Array, corners: Array) -> Array:
     return np.maximum(evidence, _glare((red, green), saturation, value, box))
 
 
+def _is_grey(rgb: Array) -> bool:
+    return all(np.array_equal(rgb[..., 0], rgb[..., other]) for other in (1, 2))
+
+
 def _glare(colours: Sequence[Array], saturation: Array, value: Array, box: Array) -> Array:
     """Evidence of a lamp at night: a washed-out core, in a glow that hides the housing.
 
@@ -86,7 +92,9 @@ def _glare(colours: Sequence[Array], saturation: Array, value: Array, box: Array
     """
     import cv2
 
-    rows, columns = np.ogrid[: len(value), : value.shape[1]]
+    if value.max() <= CORE_LEVELS[0] or max(x.max() for x in colours) <= GLOW_CHROMAS[0]:
+        return np.zeros(3)
+    rows, columns = np.indices(value.shape, sparse=True)
     inside = (box[0] - 2 < columns) & (columns < box[2] + 2) & (box[1] - 2 < rows) & (rows < box[3])
     whiteness = cv2.blur(value * (2 - saturation.astype(np.float32) / 255), (3, 3))
     row, column = np.unravel_index((whiteness * inside).argmax(), value.shape)
@@ -94,11 +102,12 @@ def _glare(colours: Sequence[Array], saturation: Array, value: Array, box: Array
     glow, beyond = (distance > 0.3) & (distance < 0.55), distance > 0.9
     if not (glow.any() and beyond.any()):
         return np.zeros(3)
-    fades = _ramp(value[glow].mean() - value[beyond].mean(), 15, 40)
-    core = _ramp(whiteness[row, column] - np.quantile(whiteness[glow], 0.75), 15, 40)
-    core *= _ramp(float(value[row, column]), 200, 230)
-    red, green = (_ramp(np.quantile(colour[glow], 0.25), 50, 90) for colour in colours)
-    return np.array([red, 0, green]) * fades * core
+    core = _ramp(float(value[row, column]), *CORE_LEVELS)
+    if not (core := core * _ramp(value[glow].mean() - value[beyond].mean(), 15, 40)):
+        return np.zeros(3)
+    core *= _ramp(whiteness[row, column] - np.quantile(whiteness[glow], 0.75), 15, 40)
+    red, green = (_ramp(np.quantile(colour[glow], 0.25), *GLOW_CHROMAS) for colour in colours)
+    return np.array([red, 0, green]) * core
 
 
 def _find_lamp(position: int, colour: Array, value: Array, box: Array) -> _Lamp:
@@ -115,10 +124,17 @@ def _find_lamp(position: int, colour: Array, value: Array, box: Array) -> _Lamp:
     _, labels, stats, centres = cv2.connectedComponentsWithStats(patch)
     masses = np.bincount(labels.ravel(), (colour * patch).ravel())
     best = int(masses.argmax())
-    width, height, area = stats[best, 2:] / (SIDE_PX, SIDE_PX, SIDE_PX**2)
-    x, y = centres[best] + 0.5
-    brightness = float(value[labels == best].max())
+    width, height, area = (stats[best, 2:] / (SIDE_PX, SIDE_PX, SIDE_PX**2)).tolist()
+    x, y = (centres[best] + 0.5).tolist()
     outside = max(box[0] - x, x - box[2], box[1] - y, y - box[3]) / SIDE_PX
+    evidence = _ramp(outside, 0.55, 0.2) * _shaped(width, height, area)
+    if evidence:  # Most patches fail early, and a street may show a dozen lights.
+        brightness = float(value[labels == best].max())
+        evidence *= _lit(brightness, peak)
+    if evidence:
+        evidence *= _alone(colour, peak, x, y)
+    if not evidence:
+        return _Lamp()
     place, beside = LYING_PLACES[position], [((-1, 0),), ((1, 0),)]
     if box[3] - box[1] > 1.3 * (box[2] - box[0]):
         place = np.interp((y - box[1]) / (box[3] - box[1]), (0.25, 0.5, 0.75), PLACES[position])
@@ -127,26 +143,41 @@ def _find_lamp(position: int, colour: Array, value: Array, box: Array) -> _Lamp:
         max(_level(value, (x, y), way, max(width, height)) for way in ways)
         for ways in (UNLIT_WAYS[position], *beside)
     )
-
-    # The more washed out a lamp is, the less colour it keeps.
-    vivid = _ramp(peak, 25, 70) if brightness < 215 else _ramp(peak, MIN_CHROMA, 50)
-    lit = _ramp(brightness, 100, 170) * _ramp(brightness - unlit, 5, 45)
-    shaped = _ramp(area, 0.01, 0.06) * _ramp(max(width, height), 1.6, 1.2)
-    shaped *= _ramp(min(width, height) / max(width, height), 0.15, 0.4)
-    rows, columns = np.ogrid[: len(colour), : colour.shape[1]]
-    near = np.hypot(columns + 0.5 - x, rows + 0.5 - y) < 0.65 * SIDE_PX
-    power = np.square(np.maximum(colour - 0.15 * peak, 0))
-    alone = _ramp(power[near].sum() / power.sum(), 0.5, 0.85) * _ramp(outside, 0.55, 0.2)
-    evidence = float(vivid * lit * shaped * alone * place)
+    evidence = float(evidence * _ramp(brightness - unlit, 5, 45) * place)
     return _Lamp(evidence, evidence * place * masses[best], (x, y))
+
+
+def _shaped(width: float, height: float, area: float) -> float:
+    """How far a patch is neither a speck, nor larger than a housing, nor a line."""
+    short, long = sorted((width, height))
+    return _ramp(area, 0.01, 0.06) * _ramp(long, 1.6, 1.2) * _ramp(short / long, 0.15, 0.4)
+
+
+def _lit(brightness: float, chroma: float) -> float:
+    """The more washed out a lamp is, the less colour it keeps."""
+    vivid = _ramp(chroma, 25, 70) if brightness < 215 else _ramp(chroma, MIN_CHROMA, 50)
+    return vivid * _ramp(brightness, 100, 170)
+
+
+def _alone(colour: Array, peak: float, x: float, y: float) -> float:
+    """How far all of a colour lies in one place."""
+    rows, columns = np.indices(colour.shape, sparse=True)
+    near = np.square(columns + 0.5 - x) + np.square(rows + 0.5 - y) < (0.65 * SIDE_PX) ** 2
+    power = np.square(np.maximum(colour - 0.15 * peak, 0))
+    return _ramp(power[near].sum() / power.sum(), 0.5, 0.85)
 
 
 def _level(value: Array, lamp: tuple[float, float], way: tuple[int, int], size: float) -> float:
     """How bright the place of a neighbouring lamp is, at most."""
+    import cv2
+
     reach = SIDE_PX * (size / 2 + 0.45)
     x, y = (max(round(at + step * reach), 0) for at, step in zip(lamp, way, strict=True))
     window = value[max(y - 3, 0) : y + 3, max(x - 3, 0) : x + 3]
-    return float(window.mean() + 1.5 * window.std()) if window.size else 255.0
+    if not window.size:
+        return 255.0
+    mean, spread = cv2.meanStdDev(window)
+    return float(mean.item() + 1.5 * spread.item())
 
 
 def _ramp(value: float, none: float, full: float) -> float:
