@@ -12,11 +12,11 @@ import numpy as np
 from rosbag_tools.bags import Bag, BagWriter
 from rosbag_tools.bags.definitions import msg_files_in
 from rosbag_tools.bags.first_look import checked_rig
-from rosbag_tools.bags.parts import DETECTIONS_FILE, bag_name
+from rosbag_tools.bags.parts import DETECTIONS_FILE
 from rosbag_tools.bags.rigs import named_rig
 from rosbag_tools.importers.opening import open_recording
 from rosbag_tools.labels.drafts import Draft, digest_of_spans
-from rosbag_tools.labels.segments import Segment, read_segments, segments_for, within
+from rosbag_tools.labels.segments import Segment, segments_of
 from rosbag_tools.labels.truth import ELAN_FILE, EVENTS_FILE
 from rosbag_tools.labels.writer import write_eaf, write_events
 from rosbag_tools.report.corrections import show_corrections
@@ -103,7 +103,7 @@ def _run(job: Job, progress: Progress | None) -> Results:
     slot, notes = job.slot, list[str]()
     with open_recording(slot.source, job.msg_files) as bag:
         rig = named_rig(bag, job.rig_file, notes.append).with_map(job.map_file)
-        segments = _segments(slot.source, bag, notes)
+        segments = segments_of(slot.source, bag, notes.append)
         inputs = _inputs_of(job, bag, rig)
         with locked(slot.folder.with_name(slot.key)) as scratch:
             before = slot.existing()
@@ -124,21 +124,6 @@ def _run(job: Job, progress: Progress | None) -> Results:
                     f"Cannot finish {slot.folder}: {error}. Mend that and run again; what is "
                     "finished is kept."
                 ) from error
-
-
-def _segments(source: Source, bag: Bag, notes: list[str]) -> list[Segment]:
-    """With those that are given for a later part, in that part's own time."""
-    table = Path(named) if (named := source.options.segments) else None
-    segments = segments_for(bag.path, bag.name, table, notes.append)
-    for part in source.later_parts:
-        own = [] if table else segments_for(part, bag_name(part), None, notes.append)
-        with suppress(StressFusionError):  # A table that names no recordings is the whole's.
-            own = read_segments(table, bag_name(part), is_shared=True) if table else own
-        if own:
-            with Bag(part) as later:
-                by_s = (later.start_ns - bag.start_ns) / SECOND_NS
-            segments += [x._replace(start_s=x.start_s + by_s, end_s=x.end_s + by_s) for x in own]
-    return within(segments, bag.duration_s)
 
 
 def model_digest(model: Model) -> str:

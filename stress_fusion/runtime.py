@@ -55,18 +55,18 @@ class Runtime:
 
     def check(self) -> None:
         """Refuse a device or precision that this computer lacks, before any work is done."""
-        if self.device != "cpu":
-            if PROVIDERS[self.device][0] not in _onnxruntime().get_available_providers():
-                raise self.absent()
-            if self.precision not in ("auto", "fp32"):
-                raise StressFusionError(
-                    f"Precision {self.precision} is for the cpu. Use auto or fp32."
-                )
-        elif self.precision not in ("auto", "fp32") and not self.uses(self.precision):
-            raise StressFusionError(
-                f"Precision {self.precision} needs OpenVINO (pip install openvino) and an x86 "
-                f"processor with {self.precision} instructions. Use auto or fp32."
-            )
+        on_cpu = self.device == "cpu"
+        if not on_cpu and PROVIDERS[self.device][0] not in _onnxruntime().get_available_providers():
+            raise self.absent()
+        if self.precision in ("auto", "fp32") or self.uses(self.precision):
+            return
+        reason = (
+            "needs OpenVINO (pip install openvino) and an x86 processor with "
+            f"{self.precision} instructions"
+            if on_cpu
+            else "is for the cpu"
+        )
+        raise StressFusionError(f"Precision {self.precision} {reason}. Use auto or fp32.")
 
     def limit_opencv(self) -> None:
         """Keep OpenCV to as many threads. Left alone it starts one for each core, and they spin."""

@@ -71,7 +71,7 @@ def _read(source: EventSource, results: Results, notify: Notify, positions: bool
 
 
 def _ticks(results: Results) -> dict[str, Any]:
-    """Arrow reads the file as we wrote it, and many times faster than `Results.ticks`."""
+    """Straight into Arrow, unless edited. `Results.ticks` cannot: the light install has none."""
     path = results.path_of(TICKS_FILE)
     if digest_of_files([path]) != results.run.digests.get(TICKS_FILE):
         return dict(results.ticks)

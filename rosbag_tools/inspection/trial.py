@@ -27,6 +27,7 @@ from stress_fusion.ticks import SECOND_NS
 
 ENOUGH_NS = 20 * SECOND_NS
 """The trial ends this long into the bag, or later once every input has shown that it works."""
+_SIGNALS = frozenset([*MOTION_SIGNALS, *CAN_SIGNALS])
 
 
 @dataclass
@@ -80,7 +81,7 @@ def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
     awaited = {channel for channel, entry in rig.entries.items() if entry.topic in topics}
     for topic, message, log_ns in bag.messages(topics):
         for closed in pipeline.push(topic, message, log_ns):
-            trial.motion |= observer.step(*closed).present & {*MOTION_SIGNALS, *CAN_SIGNALS}
+            trial.motion |= observer.step(*closed).present & _SIGNALS
         if (
             log_ns - bag.start_ns > ENOUGH_NS
             and awaited <= trial.channels
@@ -89,7 +90,7 @@ def try_rig(bag: Bag, rig: Rig, notify: Notify) -> Trial:
             break
     else:
         for closed in pipeline.advance(bag.end_ns + SECOND_NS):
-            trial.motion |= observer.step(*closed).present & {*MOTION_SIGNALS, *CAN_SIGNALS}
+            trial.motion |= observer.step(*closed).present & _SIGNALS
     for channel in sorted(awaited):
         silent = f"{channel}: {rig.entries[channel].topic} gives no usable sample."
         if remark := probe.remarks.get(channel, silent):

@@ -1,12 +1,17 @@
 """Segments: stretches of a recording that users name, such as route sections or conditions."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from rosbag_tools.bags import Bag
+from rosbag_tools.bags.parts import bag_name
+from rosbag_tools.sources import Source
 from rosbag_tools.tables.reader import column_key, key_of, read_table, split_unit
 from rosbag_tools.tables.writer import write_table
 from stress_fusion.errors import Notify, StressFusionError
+from stress_fusion.ticks import SECOND_NS
 
 SEGMENTS_FILE = "segments.csv"
 SEGMENT_LAYER = "segment"
@@ -103,3 +108,18 @@ def segments_for(path: Path, name: str, named: Path | None, notify: Notify) -> l
     except StressFusionError as error:  # Nobody asked for it, and it may be about something else.
         notify(f"No segments are read: {error}")
         return []
+
+
+def segments_of(source: Source, bag: Bag, notify: Notify) -> list[Segment]:
+    """A recording's segments, with those that are given for a later part in that part's time."""
+    table = Path(named) if (named := source.options.segments) else None
+    segments = segments_for(bag.path, bag.name, table, notify)
+    for part in source.later_parts:
+        own = [] if table else segments_for(part, bag_name(part), None, notify)
+        with suppress(StressFusionError):  # A table that names no recordings is the whole's.
+            own = read_segments(table, bag_name(part), is_shared=True) if table else own
+        if own:
+            with Bag(part) as later:
+                by_s = (later.start_ns - bag.start_ns) / SECOND_NS
+            segments += [x._replace(start_s=x.start_s + by_s, end_s=x.end_s + by_s) for x in own]
+    return within(segments, bag.duration_s)

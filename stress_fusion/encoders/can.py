@@ -34,7 +34,9 @@ class CanValues(NamedTuple):
 
 
 CAN = np.dtype([(name, "f4") for name in CanValues._fields])
-SIGNAL_CHANNELS = tuple(f"signals.{name}" for name in CanValues._fields[:8])
+SIGNALS = CanValues._fields[: CanValues._fields.index("signal_speed")]
+"""The values that are a rig's signals. The rest tell two sources of motion apart."""
+SIGNAL_CHANNELS = tuple(f"signals.{name}" for name in SIGNALS)
 
 
 class CanEncoder(Encoder):

@@ -11,7 +11,7 @@ from stress_fusion.ego_motion.estimator import MotionEstimator
 from stress_fusion.ego_motion.kinematics import KinematicsEstimator
 from stress_fusion.ego_motion.token import MOTION, MOTION_CONTEXT, ContextTokenizer, MotionTokenizer
 from stress_fusion.encoders.base import Feature, fields
-from stress_fusion.encoders.can import CanValues
+from stress_fusion.encoders.can import SIGNALS
 from stress_fusion.encoders.layouts import CAMERA, LIDAR
 from stress_fusion.encoders.perception import LIGHT_STATE, OBJECTS_3D
 from stress_fusion.encoders.registry import DRIVING_ENCODERS, build_encoder
@@ -34,7 +34,7 @@ from stress_fusion.tracking.geometry import PlanarMotion, PredictedPath
 from stress_fusion.tracking.tracker import Tracker
 
 FRONT_CAMERA = "camera"
-CAN_SIGNALS = {f"can.{name}": column for column, name in enumerate(CanValues._fields[:8])}
+CAN_SIGNALS = {f"can.{name}": column for column, name in enumerate(SIGNALS)}
 """Single signals that a label can need, if its network reads the CAN encoder's own values."""
 _CAMERAS = {FRONT_CAMERA: "front", "camera_left": "left", "camera_right": "right"}
 _SEEING = (*_CAMERAS, *PERCEPTION_ENCODERS)

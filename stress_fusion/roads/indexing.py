@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -63,22 +64,22 @@ def _fill(database: sqlite3.Connection, file: Any, kinds: Any, store: Any, locat
     roads, marks = TagFilter(*(("highway", kind) for kind in ROAD_KINDS)), TagFilter(*MARK_TAGS)
     roads.enable_for(osmium.osm.WAY)
     marks.enable_for(osmium.osm.NODE)
-    stored_at_first_road = None
-
-    def ways() -> Iterator[Any]:
-        nonlocal stored_at_first_road
-        for item in _read(file, kinds, roads, locations, marks):
-            if item.is_node():
-                row = item.id, marks_of(item.tags)
-                database.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", row)
-            else:
-                if stored_at_first_road is None:
-                    stored_at_first_road = store.used_memory()
-                yield item
-
-    for segments in _segments(file, ways()):
+    ways = _enter_marks(database, _read(file, kinds, roads, locations, marks))
+    first_way = list(islice(ways, 1))
+    size_at_first_way = store.used_memory()
+    for segments in _segments(file, chain(first_way, ways)):
         database.executemany("INSERT INTO segments VALUES (?, ?)", _by_tile(segments))
-    return stored_at_first_road in (None, store.used_memory())
+    return bool(store.used_memory() == size_at_first_way)  # It grows with every node.
+
+
+def _enter_marks(database: sqlite3.Connection, items: Iterator[Any]) -> Iterator[Any]:
+    """Enter the nodes among some items, and pass on the ways."""
+    for item in items:
+        if item.is_node():
+            row = item.id, marks_of(item.tags)
+            database.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", row)
+        else:
+            yield item
 
 
 def _read(file: Any, kind: Any, *handlers: Any) -> Iterator[Any]:
