@@ -20,6 +20,7 @@ from stress_fusion.scene import Event, Scene
 from stress_fusion.scheduling.clock import TickClock
 from stress_fusion.scheduling.inline import EncodedTick, InlineRunner
 from stress_fusion.sensors.inputs import Inputs
+from stress_fusion.ticks import tick_time_ns
 
 MakeRunner = Callable[[Mapping[str, Encoder], Set[str], Runtime, Notify], InlineRunner]
 Messages = Iterable[tuple[str, Any, int]]
@@ -77,7 +78,7 @@ class FeaturePipeline:
         """
         self.set_time(now_ns)
         self._submit(self.clock.close_overdue())
-        if early and self.runner.encoders and self.inputs.complete(self.clock.tick):
+        if early and self.runner.encoders and self.inputs.has_later(tick_time_ns(self.clock.tick)):
             self._submit(self.clock.close(self.clock.tick))
         return self._collect()
 

@@ -27,6 +27,8 @@ WIDTH, HEIGHT = 1920, 1200
 LOOP_FRAMES = 13
 BEAMS, COLUMNS = 64, 1800
 CAN_FRAME = "can_msgs/msg/Frame"
+MAX_BACKLOG_NS = SECOND_NS // 10
+"""What falls due while the images are being sent is made up for, unless it is older."""
 _STAMP = struct.Struct("<iI")
 _CDR_HEADER = 4
 
@@ -117,7 +119,7 @@ class Drivers(_BenchNode):
             publisher.publish(
                 b"".join([view[:_CDR_HEADER], stamp, view[_CDR_HEADER + len(stamp) :]])
             )
-            due_ns[index] = max(due_ns[index] + period_ns, now_ns - period_ns)
+            due_ns[index] = max(due_ns[index] + period_ns, now_ns - MAX_BACKLOG_NS)
 
 
 class Receiver(_BenchNode):

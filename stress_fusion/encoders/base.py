@@ -59,6 +59,8 @@ class Encoder(ABC):
     """Those of features that were stored before `layout` grew at its end. The rest is unknown."""
     stateless = False
     """Whether it needs no earlier tick, so that several ticks can be encoded at once."""
+    skips_frames = False
+    """Whether, as loaded, it reads only the newest of a tick's images."""
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -66,6 +66,7 @@ class CameraEncoder(Encoder):
         runtime.limit_opencv()
         if self._detections not in channels:
             self.detector = Detector(self.source, runtime)
+            self.skips_frames = not self._is_front  # Our motion may need the frames between.
 
     def reset(self) -> None:
         self._footage, self._odometer = Footage(), VisualOdometer()

@@ -117,10 +117,14 @@ class LiveEncoder:
         self._subscribe()
 
     def _subscribe(self) -> None:
-        if self._pipeline.runner.encoders:
-            inputs = self._pipeline.inputs
+        if encoder := self._pipeline.runner.encoders.get(self._name):
             self._topics = SensorTopics(
-                self._node, self._rig, inputs, self._follow_clock, self._advance
+                self._node,
+                self._rig,
+                self._pipeline.inputs,
+                self._follow_clock,
+                self._advance,
+                skips_frames=encoder.skips_frames,
             )
 
     def _unsubscribe(self) -> None:
@@ -159,8 +163,12 @@ class LiveEncoder:
 
     def _set_alarm(self, now_ns: int) -> None:
         clock = self._pipeline.clock
-        at_ns = clock.deadline_ns
+        at_ns, tick_ns = clock.deadline_ns, tick_time_ns(clock.tick)
+        # The newest frame of a camera whose stamps run ahead comes before its tick.
+        is_early = now_ns < tick_ns and not self._pipeline.inputs.has_later(now_ns)
+        if self._topics and self._topics.pause(is_early):
+            at_ns = tick_ns
         if self._topics and self._topics.need_polling:
-            first_ns = tick_time_ns(clock.tick) + FIRST_POLL_NS
+            first_ns = tick_ns + FIRST_POLL_NS
             at_ns = min(at_ns, now_ns + REST_NS, first_ns if now_ns < first_ns else at_ns)
         self._alarm.set(at_ns, now_ns)

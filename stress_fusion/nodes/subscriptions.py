@@ -59,6 +59,8 @@ class Inbox(ReentrantCallbackGroup):
 
     polled = False
     """Whether the executor is to leave the messages where they are, for `take`."""
+    paused = False
+    """Whether nobody is to take them, so that new ones replace the old at no cost to us."""
 
     def __init__(
         self,
@@ -90,7 +92,7 @@ class Inbox(ReentrantCallbackGroup):
         self.close = partial(node.destroy_subscription, self._subscription)
 
     def can_execute(self, entity: object) -> bool:
-        return not self.polled
+        return not (self.polled or self.paused)
 
     def take(self) -> list[Arrival]:
         """At most one queue's worth, or a fast publisher could keep us here for ever."""

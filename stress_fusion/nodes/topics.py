@@ -27,7 +27,10 @@ from stress_fusion.ticks import SECOND_NS
 FAST_HZ = 25
 MAX_LOST_SHARE = 0.25
 _FADE = 0.98
-_RAW_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/PointCloud2")
+SKIPPING_DEPTH = 3
+"""Enough that a tick's newest frame outlasts a late wake."""
+_RAW_IMAGE = "sensor_msgs/msg/Image"
+_RAW_TYPES = (_RAW_IMAGE, "sensor_msgs/msg/PointCloud2")
 TOO_LARGE_REMEDY = (
     "The messages are probably too large for the transport. With Fast DDS, start their driver "
     "with FASTRTPS_DEFAULT_PROFILES_FILE set to stress_fusion's config/fastdds_camera.xml; with "
@@ -77,7 +80,8 @@ class SensorTopics:
 
     `follow_clock` gives the time, or 0 if there is none, and `on_arrival` is called after new
     messages. Waking for an IMU message costs far more than reading it, so a fast topic with a
-    deep queue wakes nobody, and waits for `drain`.
+    deep queue wakes nobody, and waits for `drain`. Taking a raw image costs several copies of it,
+    so with `skips_frames` those get a short queue, and can be left there with `pause`.
     """
 
     def __init__(
@@ -87,6 +91,8 @@ class SensorTopics:
         inputs: Inputs,
         follow_clock: Callable[[], int],
         on_arrival: Callable[[], object] = lambda: None,
+        *,
+        skips_frames: bool = False,
     ) -> None:
         self._node, self._rig, self._inputs = node, rig, inputs
         self._follow_clock, self._on_arrival = follow_clock, on_arrival
@@ -97,6 +103,7 @@ class SensorTopics:
         topics += [_Topic(e.topic, expected_type(e), e) for e in entries]
         self._topics = {topic.path: topic for topic in topics}
         self._simulated = node.setting("use_sim_time")
+        self._skips_frames = skips_frames and not self._simulated
         self.refresh()
 
     def refresh(self) -> None:
@@ -121,10 +128,17 @@ class SensorTopics:
         """Whether some messages come only through `drain`."""
         return any(topic.inbox and topic.inbox.polled for topic in self._topics.values())
 
+    def pause(self, paused: bool) -> bool:
+        """Leave alone the images that may be skipped, or take them again. Says if any are left."""
+        inboxes = [x.inbox for x in self._topics.values() if x.inbox and self._is_skipped(x)]
+        for inbox in inboxes:
+            inbox.paused = paused
+        return paused and bool(inboxes)
+
     def drain(self, *, discard: bool = False) -> None:
         """Take the messages that the executor has not handed over, or `discard` their readings."""
         for topic in self._topics.values():
-            if topic.inbox and (arrivals := topic.inbox.take()):
+            if topic.inbox and not topic.inbox.paused and (arrivals := topic.inbox.take()):
                 self._push(topic, arrivals, 0 if discard else self._node.now_ns())
 
     def close(self) -> None:
@@ -147,6 +161,8 @@ class SensorTopics:
             elif topic.is_lossy:
                 level = WARN
                 message = f"{topic.path} loses many messages on the way.{self._remedy(topic)}"
+            elif level == OK and self._is_skipped(topic):
+                message = "receiving; only the frames around each tick are read and counted"
             if topic.inbox:
                 values = {**values, "qos": topic.inbox.qos.reliability.short_key}
                 values |= {} if topic.inbox.is_deep else {"lost": topic.lost}
@@ -176,6 +192,8 @@ class SensorTopics:
         assert topic.type
         offers = [item.qos_profile for item in publishers if item.topic_type == topic.type]
         wish = topic.entry.qos if topic.entry else Qos()
+        if self._is_skipped(topic):
+            wish = wish.model_copy(update={"depth": SKIPPING_DEPTH})
         qos = matching_qos(topic.type, offers, wish, latched=topic.entry is None)
         topic.obstacle = qos_mismatch(qos, offers)
         if topic.inbox and topic.inbox.qos == qos:
@@ -188,6 +206,11 @@ class SensorTopics:
         self._unsubscribe(topic)
         kind = message_class(topic.type)
         topic.inbox = Inbox(self._node, kind, topic.path, receive, qos, lose=topic.lose)
+
+    def _is_skipped(self, topic: _Topic) -> bool:
+        """A video's packets need each other, and a depth in the rig asks for every message."""
+        has_depth = topic.entry is not None and topic.entry.qos.depth
+        return self._skips_frames and topic.type == _RAW_IMAGE and not has_depth
 
     def _unsubscribe(self, topic: _Topic) -> None:
         if topic.inbox:

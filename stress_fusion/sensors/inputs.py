@@ -86,9 +86,8 @@ class Inputs:
                 samples[channel.name] = taken
         return samples
 
-    def complete(self, tick: int) -> bool:
+    def has_later(self, time_ns: int) -> bool:
         """Whether every channel has a later sample, so that waiting would add nothing."""
-        time_ns = tick_time_ns(tick)
         return all(channel.has_later(time_ns) for channel in self._channels)
 
     def reset(self) -> None:

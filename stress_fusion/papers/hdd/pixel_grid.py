@@ -27,6 +27,7 @@ class PixelGridEncoder(Encoder):
     """
 
     stateless = True
+    skips_frames = True
 
     def __init__(
         self,

@@ -3,11 +3,10 @@
 import math
 import re
 import signal
-from array import array
 
-import numpy as np
 import pytest
 from rclpy.serialization import serialize_message
+from ros_camera import noisy_image, with_stand_in_detector
 from ros_graph import events_of, known_layers, probabilities_of
 from ros_vehicle import RIG, Vehicle, imu, twist
 from rule_model import write_rule_model
@@ -182,9 +181,7 @@ def test_fast_sensors_on_the_system_clock_lose_nothing_through_faults(graph, nam
 def test_images_do_not_pile_up_while_the_clock_stands_still(graph, tmp_path):
     model = write_rule_model(tmp_path / "model").folder
     rig = graph.write("rig.yaml", "cameras: {front: /image}\n")
-    node = graph.start(
-        graph.write("slow.py", SLOW_DETECTOR), model=model, rig=rig, use_sim_time=True
-    )
+    node = graph.start(with_stand_in_detector(graph, 0.8), model=model, rig=rig, use_sim_time=True)
     graph.until_active("pipeline_node")
     image = Image(height=250, width=400, step=1200, encoding="rgb8", data=bytes(300_000))
     vehicle = Vehicle(graph).connect("/image", lambda: image)
@@ -231,42 +228,14 @@ def test_an_encoder_node_publishes_every_tick_with_or_without_data(graph, motion
     assert [tick_of(image) for image in images] == list(range(vehicle.tick - 8, vehicle.tick))
 
 
-SLOW_DETECTOR = """
-import time
-from stress_fusion.encoders import camera
-from stress_fusion.encoders.boxes import from_named
-from stress_fusion.nodes.start import run
-from stress_fusion.sensors.samples import Box
-
-class SlowDetector:
-    def __init__(self, *_):
-        pass
-
-    def detect(self, *_):
-        time.sleep(0.8)
-        return from_named([Box("car", 0.99, 140, 85, 180, 120)])
-
-camera.Detector = SlowDetector
-run("stress_fusion.nodes.pipeline:PipelineNode", "pipeline_node")
-"""
-
-
 def test_causes_are_reported_with_a_detector_that_takes_over_two_ticks(graph):
     """On the system's clock, unlike the others."""
     model = write_rule_model(graph.folder / "model").folder
     rig = graph.write("rig.yaml", "cameras: {front: /image}\nodometry: /vehicle/twist\n")
-    graph.start(graph.write("slow.py", SLOW_DETECTOR), model=model, rig=rig)
-    stripes, random = np.tile(np.arange(240, dtype=np.uint8), 720), np.random.default_rng(0)
-
-    def image():
-        """With noise, because a camera that repeats one frame counts as stuck."""
-        noise = random.integers(8, size=stripes.size, dtype=np.uint8)
-        pixels = array("B", (stripes + noise).tobytes())
-        return Image(height=180, width=320, step=960, encoding="rgb8", data=pixels)
-
+    graph.start(with_stand_in_detector(graph, 0.8), model=model, rig=rig)
     vehicle = Vehicle(graph)
     vehicle.connect("/vehicle/twist", lambda: twist(0.0))
-    vehicle.connect("/image", image)
+    vehicle.connect("/image", noisy_image)
     vehicle.run_in_real_time()
     graph.until(lambda: ("start", "cause", "congestion") in events_of(graph.events))
     graph.until(lambda: "skips" in graph.says("pipeline_node: encoder camera"))

@@ -145,9 +145,9 @@ def test_a_tick_is_complete_when_every_channel_has_passed_it():
     inputs = inputs_for("odometry: /v\ngps: /g")
     inputs.push("/v", twist(at(0.01), 1), at(0.02))
     inputs.push("/g", fix(at(0), 1.0, 2.0), at(0.02))
-    assert not inputs.complete(TICK)
+    assert not inputs.has_later(tick_time_ns(TICK))
     inputs.push("/g", fix(at(0.05), 1.0, 2.0), at(0.06))
-    assert inputs.complete(TICK)
+    assert inputs.has_later(tick_time_ns(TICK))
     inputs.push("/v", twist(at(-0.01), 2), at(0.07))
     assert "odometry" not in inputs.take(TICK)
 
