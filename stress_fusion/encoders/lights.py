@@ -94,7 +94,7 @@ def _glare(colours: Sequence[Array], saturation: Array, value: Array, box: Array
 
     if value.max() <= CORE_LEVELS[0] or max(x.max() for x in colours) <= GLOW_CHROMAS[0]:
         return np.zeros(3)
-    rows, columns = np.indices(value.shape, sparse=True)
+    rows, columns = _grid(value)
     inside = (box[0] - 2 < columns) & (columns < box[2] + 2) & (box[1] - 2 < rows) & (rows < box[3])
     whiteness = cv2.blur(value * (2 - saturation.astype(np.float32) / 255), (3, 3))
     row, column = np.unravel_index((whiteness * inside).argmax(), value.shape)
@@ -161,7 +161,7 @@ def _lit(brightness: float, chroma: float) -> float:
 
 def _alone(colour: Array, peak: float, x: float, y: float) -> float:
     """How far all of a colour lies in one place."""
-    rows, columns = np.indices(colour.shape, sparse=True)
+    rows, columns = _grid(colour)
     near = np.square(columns + 0.5 - x) + np.square(rows + 0.5 - y) < (0.65 * SIDE_PX) ** 2
     power = np.square(np.maximum(colour - 0.15 * peak, 0))
     return _ramp(power[near].sum() / power.sum(), 0.5, 0.85)
@@ -178,6 +178,10 @@ def _level(value: Array, lamp: tuple[float, float], way: tuple[int, int], size: 
         return 255.0
     mean, spread = cv2.meanStdDev(window)
     return float(mean.item() + 1.5 * spread.item())
+
+
+def _grid(picture: Array) -> tuple[Array, Array]:
+    return np.arange(len(picture))[:, None], np.arange(picture.shape[1])
 
 
 def _ramp(value: float, none: float, full: float) -> float:
