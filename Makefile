@@ -16,11 +16,11 @@ fresh-environment = PYENV_VERSION=$(1) $(UV) venv --clear --python $(1) $(2)
 demo: $(VENV)/installed
 	$(BIN)/stress-fusion demo --out out/demo
 
-# The nodes run against the clock, so their tests get the computer to themselves.
+# The nodes run against the clock, so their tests, which mostly wait, run apart from the busy ones.
 NODE_TESTS := test/stress_fusion/nodes
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore $(NODE_TESTS)
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(NODE_TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 $(NODE_TESTS)
 
 # On Jazzy's Python, with the newest release of each requirement: the light install from a wheel,
 # then types, importers and the pipeline.
