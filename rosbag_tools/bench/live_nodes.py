@@ -1,5 +1,6 @@
 """The nodes of the live benchmark: drivers at full size, a bare receiver, and a watcher."""
 
+import ctypes
 import struct
 import time
 from collections.abc import Callable
@@ -114,11 +115,10 @@ class Drivers(_BenchNode):
         while not stopping.wait(max(min(due_ns) - time.time_ns(), 0) / SECOND_NS):
             index = due_ns.index(min(due_ns))
             publisher, loop, period_ns = self._streams[index]
-            now_ns, view = time.time_ns(), memoryview(next(loop))
-            stamp = _STAMP.pack(*divmod(now_ns, SECOND_NS))
-            publisher.publish(
-                b"".join([view[:_CDR_HEADER], stamp, view[_CDR_HEADER + len(stamp) :]])
-            )
+            now_ns, data = time.time_ns(), next(loop)
+            start = data[:_CDR_HEADER] + _STAMP.pack(*divmod(now_ns, SECOND_NS))
+            ctypes.memmove(data, start, len(start))  # rclpy takes only bytes, and a copy is dear.
+            publisher.publish(data)
             due_ns[index] = max(due_ns[index] + period_ns, now_ns - MAX_BACKLOG_NS)
 
 
