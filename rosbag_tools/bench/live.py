@@ -62,11 +62,13 @@ def late(log: LiveLog) -> Figure:
     """The ticks that did not get every encoder's own feature."""
     at_deadline = _growth(log, "fusion", "ticks_at_deadline")
     skipped = sum(_growth(log, name, "skipped_ticks") for name in log.names("encoder "))
+    median_ms, worst_ms = np.percentile(log.column("scene", "delay_ms"), (50, 100))
     return Figure(
         "late features",
         at_deadline + skipped,
         f"{at_deadline:.0f} ticks went out at their deadline, without some encoder; "
-        f"the encoders skipped {skipped:.0f}",
+        f"the encoders skipped {skipped:.0f}; a subscriber had each scene after "
+        f"{median_ms:.0f} ms in the median, and {worst_ms:.0f} ms at worst",
         at_most=0,
     )
 

@@ -34,7 +34,7 @@ FUSING = (
     Parameter("vision_msgs", False, "Also publish classifications and boxes as vision_msgs"),
     Parameter(
         "encoder_wait_s",
-        0.3,
+        0.39,
         "How long a tick waits for a slow encoder, beyond the rig's latency",
         (0.0, 5.0),
     ),
