@@ -117,7 +117,8 @@ class Drivers(_BenchNode):
             publisher, loop, period_ns = self._streams[index]
             now_ns, data = time.time_ns(), next(loop)
             start = data[:_CDR_HEADER] + _STAMP.pack(*divmod(now_ns, SECOND_NS))
-            ctypes.memmove(data, start, len(start))  # rclpy takes only bytes, and a copy is dear.
+            # In place, because rclpy takes only bytes, and a copy of each image is dear.
+            ctypes.memmove(ctypes.c_char_p(data), start, len(start))
             publisher.publish(data)
             due_ns[index] = max(due_ns[index] + period_ns, now_ns - MAX_BACKLOG_NS)
 

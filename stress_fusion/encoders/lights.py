@@ -103,7 +103,8 @@ def _glare(colours: Sequence[Array], saturation: Array, value: Array, box: Array
     if not (glow.any() and beyond.any()):
         return np.zeros(3)
     core = _ramp(float(value[row, column]), *CORE_LEVELS)
-    if not (core := core * _ramp(value[glow].mean() - value[beyond].mean(), 15, 40)):
+    core *= _ramp(value[glow].mean() - value[beyond].mean(), 15, 40)
+    if not core:
         return np.zeros(3)
     core *= _ramp(whiteness[row, column] - np.quantile(whiteness[glow], 0.75), 15, 40)
     red, green = (_ramp(np.quantile(colour[glow], 0.25), *GLOW_CHROMAS) for colour in colours)

@@ -156,17 +156,24 @@ class LiveEncoder:
                 self._load_error = f"It cannot start: {error}"
         if now_ns := self._follow_clock():
             if self._topics and not self._simulated:
+                self._pause(now_ns)
                 self._topics.drain()
             for tick, features in self._pipeline.advance(now_ns, early=True):
                 self._deliver(self._name, features.get(self._name) or Feature(tick))
             self._set_alarm(now_ns)
 
+    def _pause(self, now_ns: int) -> bool:
+        """Skip frames until the open tick, unless their stamps run ahead. Says if any are."""
+        pipeline = self._pipeline
+        is_early = now_ns < tick_time_ns(pipeline.clock.tick)
+        return self._topics is not None and self._topics.pause(
+            is_early and not pipeline.inputs.has_later(now_ns)
+        )
+
     def _set_alarm(self, now_ns: int) -> None:
         clock = self._pipeline.clock
         at_ns, tick_ns = clock.deadline_ns, tick_time_ns(clock.tick)
-        # The newest frame of a camera whose stamps run ahead comes before its tick.
-        is_early = now_ns < tick_ns and not self._pipeline.inputs.has_later(now_ns)
-        if self._topics and self._topics.pause(is_early):
+        if self._pause(now_ns):
             at_ns = tick_ns
         if self._topics and self._topics.need_polling:
             first_ns = tick_ns + FIRST_POLL_NS

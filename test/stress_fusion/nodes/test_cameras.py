@@ -16,13 +16,16 @@ ENCODERS = {"front": "camera", "left": "camera_left", "right": "camera_right"}
 
 
 @pytest.mark.parametrize(
-    ("right", "ahead_s"),
-    [("{topic: /right, qos: {depth: 10}}", 0), ("{topic: /right, time_offset_s: 0.25}", 0.25)],
-    ids=["a depth of its own", "stamps that run ahead"],
+    ("right", "ahead_s", "latency_s"),
+    [("qos: {depth: 10}", 0, 0), ("time_offset_s: 0.25", 0.25, 0.2)],
+    ids=["a depth of its own, and no latency", "stamps that run ahead"],
 )
-def test_each_tick_has_its_newest_frame_though_a_side_camera_skips_most(graph, right, ahead_s):
+def test_each_tick_has_its_newest_frame_though_a_side_camera_skips_most(
+    graph, right, ahead_s, latency_s
+):
     model = write_rule_model(graph.folder / "model").folder
-    rig = graph.write("rig.yaml", f"cameras: {{front: /front, left: /left, right: {right}}}")
+    cameras = f"front: /front, left: /left, right: {{topic: /right, {right}}}"
+    rig = graph.write("rig.yaml", f"latency_s: {latency_s}\ncameras: {{{cameras}}}")
     features = {
         camera: graph.collect(Image, f"/stress_fusion/features/{name}", FEATURE_QOS)
         for camera, name in ENCODERS.items()
